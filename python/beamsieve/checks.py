@@ -1,0 +1,97 @@
+"""Checks of single arguments, with messages that name the argument."""
+
+import math
+import reprlib
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, LimitError, listing
+
+
+def refuse(name: str, value: object, wanted: str) -> InputError:
+    shown = value.item() if isinstance(value, np.generic) else value
+    return InputError(f"`{name}` is {reprlib.repr(shown)}, but it must be {wanted}.")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def whole(name: str, value: Any, low: int, limit: float = math.inf) -> int:
+    if not _is_number(value) or value != int(value) or value < low:
+        raise refuse(name, value, f"a whole number, at least {low}")
+    if value > limit:
+        raise LimitError(f"`{name}` is {int(value):,}, past the limit of {limit:,}.")
+    return int(value)
+
+
+def non_negative(name: str, value: Any) -> float:
+    if not _is_number(value) or value < 0:
+        raise refuse(name, value, "a number, at least 0")
+    return float(value)
+
+
+def proportion(name: str, value: Any) -> float:
+    if not _is_number(value) or not 0 < value < 1:
+        raise refuse(name, value, "a proportion between 0 and 1; use 0.1 for ten percent")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise refuse(name, value, "True or False")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: Collection[str | None]) -> Any:
+    if not (value is None or isinstance(value, str)) or value not in options:
+        raise refuse(name, value, "one of " + ", ".join(f'"{o}"' if o else "None" for o in options))
+    return value
+
+
+def texts(name: str, value: Any) -> list[str]:
+    """A list of strings, from None, one string or an ordered collection of them."""
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        items = list(value)
+        if all(isinstance(item, str) for item in items):
+            return [str(item) for item in (sorted(items) if isinstance(value, set | frozenset) else items)]
+    raise refuse(name, value, "text, with no missing values")
+
+
+def subset(name: str, value: Any, options: Collection[str]) -> tuple[str, ...]:
+    items = texts(name, value)
+    if unknown := [item for item in items if item not in options]:
+        raise InputError(f"`{name}` holds {listing(unknown)}; the choices are {listing(options, 20)}.")
+    return tuple(items)
+
+
+def workers(value: Any) -> int | None:
+    """`n_jobs` as joblib takes it."""
+    if value is not None and (not _is_number(value) or value != int(value) or value == 0):
+        raise refuse("n_jobs", value, "a positive whole number, or -1 for every core")
+    return None if value is None else int(value)
+
+
+def numbers(name: str, value: Any, length: int) -> np.ndarray:
+    """A float vector of the given length, with NaN for missing values."""
+    import pandas as pd
+
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "O":
+            array = np.where(pd.isna(array), np.nan, array)
+        if array.dtype.kind not in "Obiuf":
+            raise TypeError
+        array = array.astype(float)
+    except (TypeError, ValueError):
+        raise refuse(name, value, "a vector of numbers") from None
+    if array.shape != (length,):
+        raise InputError(f"`{name}` has shape {array.shape}, but it needs {length} values in one dimension.")
+    return array

@@ -1,0 +1,1 @@
+"""R model formulas: parsing, sampling, scoring and weighting. Loads without scikit-learn."""

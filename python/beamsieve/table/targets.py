@@ -1,0 +1,259 @@
+"""Checks the target, weights, offset and groups, and drops the rows that cannot be used."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..arrays import Array
+from ..errors import DataWarning, InputError, LimitError, warn
+from ..families.base import Outcome
+from ..families.cox import Cox
+from ..families.glm import Binomial, Gaussian, Multinomial, Poisson
+from ..limits import MAX_CLASSES, MIN_ROWS
+from .read import (
+    Frame,
+    as_floats,
+    factor_codes,
+    from_polars,
+    is_polars,
+    kind_of,
+    read_frame,
+    refuse_disguised,
+)
+
+_EVENT_NAMES = ("event", "status", "died", "dead", "death", "observed")
+
+
+@dataclass(frozen=True)
+class Training:
+    """The usable rows of one call to `fit`."""
+
+    frame: Frame
+    outcome: Outcome
+    groups: Array | None
+    positions: Array  # of these rows among those given
+    classes: Array | None = None
+    class_order: Array | None = None  # the outcome's code for each of `classes`
+    offset_name: str = ""  # "offset" or "exposure", if one was given
+
+
+def as_series(name: str, value: Any) -> pd.Series:
+    if is_polars(value):
+        value = from_polars(value) if not hasattr(value, "get_columns") else value.to_numpy()
+    if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
+        value = value.iloc[:, 0]
+    if isinstance(value, pd.Series | pd.Categorical | pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(value)
+    array = np.asarray(value)
+    if array.dtype.kind == "U" and isinstance(value, list | tuple):
+        array = np.asarray(value, dtype=object)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(
+            f"`{name}` should be a 1d array with one value a row, but its shape is {array.shape}."
+        )
+    return pd.Series(array)
+
+
+def numeric_target(y: Any, name: str = "y") -> Array:
+    series = as_series(name, y)
+    kind = kind_of(series, name)
+    if kind == "factor":
+        refuse_disguised(factor_codes(series)[1], name, is_declared=False)
+    if kind not in ("number", "boolean", "empty"):
+        raise InputError(f"`{name}` must hold numbers; for categories use a classifier.")
+    values = as_floats(series)
+    if np.isinf(values).any():
+        raise InputError(
+            f"`{name}` contains infinity, first in row {series.index[np.isinf(values).argmax()]}."
+        )
+    return values
+
+
+def survival_target(y: Any) -> Array:
+    """(time, event) columns from a pair of vectors, a two-column table or a structured array."""
+    if isinstance(y, tuple) and len(y) == 2:
+        time, event = y
+    else:
+        frame = (
+            read_frame(y, "y")
+            if np.ndim(y) == 2 or getattr(getattr(y, "dtype", None), "names", None)
+            else None
+        )
+        if frame is None or len(frame.names) != 2:
+            raise InputError("`y` must have two columns: the time, and 1 for an event or 0 for censoring.")
+        time, event = frame.column(0), frame.column(1)
+        if time.dtype.kind == "b" or frame.names[0].lower() in _EVENT_NAMES:
+            time, event = event, time
+    time, event = numeric_target(time, "time"), numeric_target(event, "event")
+    if len(time) != len(event):
+        raise InputError(f"`y` has {len(time)} times but {len(event)} event indicators.")
+    if not np.isin(event[~np.isnan(event)], (0, 1)).all():
+        raise InputError("The second column of `y` must be 1 for an event and 0 for censoring.")
+    if (time < 0).any():
+        raise InputError("`y` has negative times.")
+    return np.column_stack([time, event])
+
+
+def class_target(y: Any) -> tuple[Array, Array]:
+    """Codes, NaN where missing, and the classes: in a categorical's own order, else sorted."""
+    series = as_series("y", y)
+    kind = kind_of(series, "y")
+    if kind == "number" and (numeric_target(series) % 1 > 0).any():
+        raise InputError("Unknown label type: `y` is continuous. Use a regressor, or give class labels.")
+    if kind == "factor" and not isinstance(series.dtype, pd.CategoricalDtype):
+        codes, levels = factor_codes(series)
+        classes = np.array(levels, dtype=object)
+    else:
+        codes, values = pd.factorize(series, sort=True)
+        classes = np.array(list(values), dtype=object if isinstance(next(iter(values), ""), str) else None)
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(
+            f"`y` has {len(classes):,} classes, past the limit of {MAX_CLASSES}. Is it a measurement?"
+        )
+    return np.where(codes < 0, np.nan, codes), classes
+
+
+def guess_family(y: Any) -> str:
+    """Labels, two values or a few integers are classes; anything else is Gaussian."""
+    series = as_series("y", y)
+    if kind_of(series, "y") != "number":
+        return "classes"
+    is_whole = not (numeric_target(series) % 1 > 0).any()
+    return (
+        "classes" if is_whole and series.nunique() <= (10 if series.dtype.kind in "iu" else 2) else "gaussian"
+    )
+
+
+def read_offset(n_rows: int, offset: Any, exposure: Any, family: str) -> tuple[Array | None, str]:
+    """The offset on the scale of the equation, and the name of the argument that gave it."""
+    if exposure is not None:
+        if family != "poisson" or offset is not None:
+            raise InputError('`exposure` goes with `family="poisson"`, and not together with `offset`.')
+        values = checks.numbers("exposure", exposure, n_rows)
+        if not (np.isfinite(values) & (values > 0)).all():
+            raise InputError("`exposure` must be positive and finite in every row.")
+        return np.log(values), "exposure"
+    if offset is None:
+        return None, ""
+    values = checks.numbers("offset", offset, n_rows)
+    if not np.isfinite(values).all():
+        raise InputError("`offset` must be finite in every row.")
+    return values, "offset"
+
+
+def read_groups(groups: Any, n_rows: int) -> Array | None:
+    """Group codes in order of appearance, so that labels do not affect any split."""
+    if groups is None:
+        return None
+    codes = pd.factorize(as_series("groups", groups))[0]
+    if len(codes) != n_rows or (codes < 0).any():
+        raise InputError(f"`groups` needs a label for each of the {n_rows} rows, with none missing.")
+    return codes
+
+
+def read_training(
+    X: Any,
+    y: Any,
+    family: str,
+    weight: Any = None,
+    groups: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
+) -> Training:
+    """`family` is "gaussian", "poisson", "cox" or "classes"."""
+    frame = read_frame(X)
+    n = len(frame.index)
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if not frame.names:
+        raise InputError(f"`X` has 0 feature(s) (shape=({n}, 0)) while a minimum of 1 is required.")
+    classes = None
+    if family == "classes":
+        target, classes = class_target(y)
+    else:
+        target = survival_target(y) if family == "cox" else numeric_target(y)
+    if len(target) != n:
+        raise InputError(f"`X` has {n} rows but `y` has {len(target)}: inconsistent numbers of samples.")
+    _refuse_misaligned(
+        frame.index, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure
+    )
+    offset, offset_name = read_offset(n, offset, exposure, family)
+    groups = read_groups(groups, n)
+
+    usable = ~np.isnan(target if target.ndim == 1 else target.sum(axis=1))
+    if n and not usable.any():
+        raise InputError("`y` is missing (NaN) in every row.")
+    if not usable.all():
+        warn(f"Dropped {n - usable.sum()} row(s) with a missing target.", DataWarning)
+    if weight is not None:
+        weight = checks.numbers("sample_weight", weight, n)
+        if not (np.isfinite(weight) & (weight >= 0))[usable].all() or not weight[usable].any():
+            raise InputError("`sample_weight` must be finite and non-negative, with some weight above zero.")
+        usable &= weight > 0
+    rows = np.flatnonzero(usable)
+    if len(rows) < MIN_ROWS:
+        raise InputError(
+            f"Too few rows: `X` has {len(rows)} sample(s) to learn from, and a fit needs {MIN_ROWS}."
+        )
+    if len(rows) < n:
+        frame, target = frame.take(rows), target[rows]
+        weight, offset, groups = (None if v is None else v[rows] for v in (weight, offset, groups))
+    if groups is not None:
+        groups = pd.factorize(groups)[0]
+        if groups.max() < 3:
+            raise InputError(f"`groups` has {groups.max() + 1} group(s), too few to split; a fit needs 4.")
+
+    order = None
+    if classes is not None:
+        outcome, classes, order = _class_outcome(target.astype(int), classes, weight, offset)
+    else:
+        outcome = _measured_outcome(family, target, weight, offset)
+    return Training(frame, outcome, groups, rows, classes, order, offset_name)
+
+
+def _refuse_misaligned(index: pd.Index, **vectors: Any) -> None:
+    for name, vector in vectors.items():
+        labels = vector.index if isinstance(vector, pd.Series | pd.DataFrame) else index
+        is_reordered = not labels.equals(index) and labels.is_unique and labels.isin(index).all()
+        if (
+            is_reordered
+            and len(labels) == len(index)
+            and not any(isinstance(i, pd.RangeIndex) for i in (labels, index))
+        ):
+            raise InputError(
+                f"`{name}` has the row labels of `X` in another order. Put both in the same order."
+            )
+
+
+def _measured_outcome(family: str, target: Array, weight: Array | None, offset: Array | None) -> Outcome:
+    if family == "cox":
+        if not target[:, 1].any():
+            raise InputError("`y` has no events: every time is censored.")
+        return Cox(target, weight, offset)
+    if target.min() == target.max() and (offset is None or not target.any()):
+        raise InputError(f"`y` is constant (every value is {target[0]:g}), so there is nothing to explain.")
+    if family == "poisson" and target.min() < 0:
+        raise InputError("`y` has negative values, but the Poisson family needs counts.")
+    if not 1e-100 < np.abs(target).max() < 1e100:
+        raise LimitError("The magnitude of `y` is outside the limits of 1e-100 and 1e100. Rescale it.")
+    return (Poisson if family == "poisson" else Gaussian)(target, weight, offset)
+
+
+def _class_outcome(
+    codes: Array, classes: Array, weight: Array | None, offset: Array | None
+) -> tuple[Outcome, Array, Array]:
+    present, codes = np.unique(codes, return_inverse=True)
+    if len(present) < 2:
+        raise InputError("`y` is constant: it has only one class, so there is nothing to tell apart.")
+    if len(present) == 2:
+        return Binomial(codes.astype(float), weight, offset), classes[present], np.arange(2)
+    if offset is not None:
+        raise InputError("`offset` cannot be used with more than two classes.")
+    # Coded by first appearance, so that renaming the classes changes nothing.
+    by_appearance, originals = pd.factorize(codes)
+    return Multinomial(by_appearance, weight, None, len(present)), classes[present], np.argsort(originals)

@@ -1,0 +1,1 @@
+"""Terms as values: the expression type, its evaluation and its text."""

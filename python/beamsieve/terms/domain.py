@@ -1,0 +1,71 @@
+"""Keeps poles, and the edges of roots and logarithms, away from the data."""
+
+import numpy as np
+
+from ..arrays import Array
+from .evaluate import Columns, evaluate
+from .tree import Call, Column, Product, Sum, Term, children
+
+# The nearest value must keep this share of the typical distance from a pole...
+CLEARANCE = 0.05
+# ...unless values crowd at that nearest distance, as they do when they span orders of magnitude.
+CROWDING = 2.0
+
+
+def clear_of_zero(values: Array) -> bool:
+    """Whether the values keep to one side of zero, and new ones from the same source will too."""
+    low, high = values.min(), values.max()
+    if high < 0:
+        values, low, high = -values, -high, -low
+    if not low > 0:
+        return False
+    if low >= CLEARANCE * high:
+        return True
+    near, middle = min(10, len(values) // 4), len(values) // 2
+    ordered = np.partition(values, [near, middle])
+    return bool(low >= CLEARANCE * ordered[middle] or (near >= 5 and ordered[near] <= CROWDING * low))
+
+
+class Domain:
+    """Decides which terms are safely defined on the given rows."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self._clear: dict[Term, bool] = {}
+        self._lowest: dict[Term, float] = {}
+
+    def admits(self, term: Term) -> bool:
+        if isinstance(term, Column):
+            return True
+        if not all(map(self.admits, children(term))):
+            return False
+        if isinstance(term, Product):
+            return all(self._can_raise(base, exponent) for base, exponent in term.factors)
+        if isinstance(term, Call) and term.name == "log":
+            return self._can_raise(term.argument, 0.5) and self.lowest(term.argument) > 0
+        if isinstance(term, Call) and term.name == "asin":
+            return bool(np.abs(evaluate(term.argument, self.columns)).max() <= 1)
+        return True
+
+    def _can_raise(self, base: Term, exponent: float) -> bool:
+        if exponent % 1 and not self._stays_non_negative(base):
+            return False
+        return exponent > 0 or self.clear(base)
+
+    def _stays_non_negative(self, term: Term) -> bool:
+        if not self.lowest(term) >= 0:
+            return False
+        if isinstance(term, Sum) and term.shift >= 0 and all(c > 0 for _, c in term.parts):
+            return all(self._stays_non_negative(part) for part, _ in term.parts) or self.clear(term)
+        # A difference that merely happens to be positive here would turn negative on new rows.
+        return not isinstance(term, Sum) or self.clear(term)
+
+    def lowest(self, term: Term) -> float:
+        if term not in self._lowest:
+            self._lowest[term] = float(evaluate(term, self.columns).min())
+        return self._lowest[term]
+
+    def clear(self, term: Term) -> bool:
+        if term not in self._clear:
+            self._clear[term] = clear_of_zero(evaluate(term, self.columns))
+        return self._clear[term]

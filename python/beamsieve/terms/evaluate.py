@@ -1,0 +1,60 @@
+"""Values of terms, in plain mathematics: outside its domain a term is NaN or infinite."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..arrays import Array
+from .tree import Call, Column, Product, Term
+
+
+class Columns(Protocol):
+    """Anything that gives a feature's values by position."""
+
+    def __getitem__(self, position: int, /) -> Any: ...
+
+
+FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "log": np.log,
+    "exp": np.exp,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tanh": np.tanh,
+    "asin": np.arcsin,
+    "abs": np.abs,
+    "hinge": lambda u: np.maximum(u, 0.0),
+    "step": lambda u: np.heaviside(u, 0.0),
+}
+
+
+def evaluate(term: Term, columns: Columns) -> Array:
+    """The term's values. Callers silence NumPy's floating-point warnings."""
+    if isinstance(term, Column):
+        return columns[term.position]
+    if isinstance(term, Call):
+        return FUNCTIONS[term.name](evaluate(term.argument, columns))
+    result: Any = None
+    if isinstance(term, Product):
+        for base, exponent in term.factors:
+            values = evaluate(base, columns)
+            if exponent != 1:
+                values = values**exponent
+            result = values if result is None else result * values
+        return np.float64(1.0) if result is None else result
+    for part, coefficient in term.parts:
+        values = evaluate(part, columns)
+        if coefficient != 1:
+            values = values * coefficient
+        result = values if result is None else result + values
+    if result is None:
+        return np.float64(term.shift)  # type: ignore[return-value]
+    return result + term.shift if term.shift else result
+
+
+def evaluate_all(terms: Sequence[Term], columns: Columns, n_rows: int) -> Array:
+    values = np.empty((len(terms), n_rows))
+    with np.errstate(all="ignore"):
+        for row, term in zip(values, terms):
+            row[:] = evaluate(term, columns)
+    return values

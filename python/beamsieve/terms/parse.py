@@ -1,0 +1,218 @@
+"""Reads terms and equations from text, by walking a parsed tree. Nothing is evaluated as code."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import InputError, ParseError
+from ..formulas import syntax
+from ..formulas.deparse import deparse
+from ..formulas.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary
+from ..table.encoding import Encoding, Feature
+from ..table.read import level_text
+from .evaluate import FUNCTIONS
+from .tree import ONE, Call, Column, Sum, Term, affine, as_sum, power, product, reads, times, total
+
+_ALIASES = {
+    "ln": "log",
+    "Abs": "abs",
+    "arcsin": "asin",
+    "pmax": "max",
+    "pmin": "min",
+    "Max": "max",
+    "Min": "min",
+}
+_POWERS = {"sqrt": 0.5, "square": 2.0, "cube": 3.0, "inv": -1.0, "reciprocal": -1.0, "cbrt": 1 / 3, "I": 1.0}
+_LOG_BASES = {"log10": 10.0, "log2": 2.0}
+_LEFT_SIDE = re.compile(r"(?:`[^`]*`|\([^()]*\)|[^=~`<>!()])*?(?:=(?!=)|~)")
+_NOTE = re.compile(r" {3}\[[^\[\]]*\]\s*$")
+
+
+def _constant(value: float) -> Term:
+    return Sum((), value)
+
+
+def _value(term: Term) -> float | None:
+    return term.shift if isinstance(term, Sum) and not term.parts else None
+
+
+def _split_scale(term: Term) -> tuple[Term, float]:
+    if isinstance(term, Sum) and not term.parts:
+        return ONE, term.shift
+    return term.parts[0] if isinstance(term, Sum) and len(term.parts) == 1 and not term.shift else (term, 1.0)
+
+
+class Reader:
+    def __init__(self, encoding: Encoding, what: str) -> None:
+        self.encoding, self.what = encoding, what
+        self.places = {source.name: place for place, source in enumerate(encoding.sources)}
+        self.features = {feature: position for position, feature in enumerate(encoding.features)}
+
+    def fail(self, node: Node, problem: str) -> ParseError:
+        return ParseError(f"Cannot use {deparse(node)[:80]} in {self.what}: {problem}.")
+
+    def place(self, node: Node) -> int:
+        if not isinstance(node, Name) or node.text not in self.places:
+            raise self.fail(node, "`X` has no such column")
+        if node.text in self.encoding.left_out:
+            raise self.fail(node, f"the column is {self.encoding.left_out[node.text]}")
+        return self.places[node.text]
+
+    def feature(self, feature: Feature) -> Term:
+        """An indicator that is never 1 in these rows is the constant 0."""
+        return Column(self.features[feature]) if feature in self.features else _constant(0.0)
+
+    def term(self, node: Node) -> Term:
+        match node:
+            case Number(value):
+                return _constant(value)
+            case Name("pi") if "pi" not in self.places:
+                return _constant(math.pi)
+            case Name():
+                place = self.place(node)
+                kind = self.encoding.sources[place].kind
+                if kind == "factor":
+                    raise self.fail(node, 'it is a factor, so name a level, as in (site == "north")')
+                return self.feature(Feature(place, "level", 1) if kind == "boolean" else Feature(place))
+            case Paren(inner) | Unary("+", inner):
+                return self.term(inner)
+            case Unary("-", inner):
+                return affine(self.term(inner), -1.0)
+            case Chain(operands, operators):
+                return self.chain(node, operands, operators)
+            case Apply(_, arguments) if all(value is not None for _, value in arguments):
+                return self.call(node, _ALIASES.get(node.name, node.name), [v for _, v in arguments if v])
+        raise self.fail(node, "it is not arithmetic on columns")
+
+    def chain(self, node: Node, operands: Sequence[Node], operators: Sequence[str]) -> Term:
+        first = operators[0]
+        if first == "==":
+            return self.indicator(*operands)
+        terms = [self.term(operand) for operand in operands]
+        if first in ("+", "-"):
+            return total(zip(terms, [1.0, *(1.0 if op == "+" else -1.0 for op in operators)]))
+        if first in ("*", "/", ":"):
+            exponents = [1.0, *(-1.0 if op == "/" else 1.0 for op in operators)]
+            bases, scales = zip(*map(_split_scale, terms))
+            return affine(product(zip(bases, exponents)), float(np.prod(np.power(scales, exponents))))
+        if first == "^":
+            return self.raised(*terms)
+        if first in (">", "<", ">=", "<="):
+            sign = 1.0 if first in (">", "<=") else -1.0
+            step = Call("step", total([(terms[0], sign), (terms[1], -sign)]))
+            return step if len(first) == 1 else affine(step, -1.0, 1.0)
+        raise self.fail(node, f"`{first}` is not arithmetic")
+
+    def raised(self, base: Term, exponent: Term) -> Term:
+        if (number := _value(exponent)) is None:
+            logarithm, scale = _split_scale(self.applied("log", base))
+            return Call("exp", affine(times(logarithm, exponent), scale))
+        inner, scale = _split_scale(base)
+        if inner == ONE or scale > 0:
+            return affine(ONE if inner == ONE else power(inner, number), float(np.power(scale, number)))
+        return affine(power(base, number))
+
+    def applied(self, name: str, argument: Term) -> Term:
+        value = _value(argument)
+        return Call(name, argument) if value is None else _constant(float(FUNCTIONS[name](np.array(value))))
+
+    def indicator(self, left: Node, right: Node) -> Term:
+        place = self.place(left)
+        source = self.encoding.sources[place]
+        if not isinstance(right, Text | Number | Name | Keyword) or source.kind not in ("factor", "boolean"):
+            raise self.fail(left, "`==` compares a factor or a boolean with one of its levels")
+        level = level_text(right.value if isinstance(right, Text | Number) else right.text)
+        if source.kind == "boolean":
+            true = self.feature(Feature(place, "level", 1))
+            return true if level in ("True", "TRUE", "1") else affine(true, -1.0, 1.0)
+        if level not in source.levels:
+            raise self.fail(right, f"column `{source.name}` has no such level")
+        return self.feature(Feature(place, "level", source.levels.index(level)))
+
+    def call(self, node: Node, name: str, arguments: Sequence[Node]) -> Term:
+        if name in ("is_missing", "is.na") and len(arguments) == 1:
+            return self.feature(Feature(self.place(arguments[0]), "missing"))
+        if name == "days" and arguments:
+            return self.days(node, arguments)
+        terms = [self.term(argument) for argument in arguments]
+        if len(terms) == 1:
+            if name in FUNCTIONS:
+                return self.applied(name, terms[0])
+            if name in _POWERS:
+                return self.raised(terms[0], _constant(_POWERS[name]))
+            if name in _LOG_BASES:
+                return affine(self.applied("log", terms[0]), 1 / math.log(_LOG_BASES[name]))
+            if name == "log1p":
+                return self.applied("log", affine(terms[0], 1.0, 1.0))
+            if name == "tan":
+                return times(Call("sin", terms[0]), power(Call("cos", terms[0]), -1))
+        elif len(terms) == 2:
+            if name in ("max", "min"):
+                sign = 1.0 if name == "max" else -1.0
+                return total(
+                    [
+                        (self.applied("hinge", total([(terms[0], sign), (terms[1], -sign)])), sign),
+                        (terms[1], 1),
+                    ]
+                )
+            if name == "pow":
+                return self.raised(*terms)
+            if name == "fill" and len(reads(terms[0])) == 1 and (value := _value(terms[1])) is not None:
+                place = self.encoding.owners[reads(terms[0])[0]]
+                own = (self.encoding.sources[place].fill or 0.0) + as_sum(terms[0]).shift
+                return total([(terms[0], 1.0), (self.feature(Feature(place, "missing")), value - own)])
+        raise self.fail(node, "no such function of that many arguments is known")
+
+    def days(self, node: Node, arguments: Sequence[Node]) -> Term:
+        own = self.encoding.sources[self.place(arguments[0])].origin
+        stated = arguments[1].value if len(arguments) == 2 and isinstance(arguments[1], Text) else own
+        try:
+            shift = float((np.datetime64(own, "D") - np.datetime64(stated, "D")).astype(int)) if own else 0.0
+        except (ValueError, OverflowError):
+            raise self.fail(node, 'the origin must be a date such as "2020-01-01"') from None
+        return affine(self.term(arguments[0]), 1.0, shift)
+
+
+def _summands(node: Node) -> list[Node]:
+    """The parts of the outermost sum, looking through brackets around the whole and a scale on it."""
+    if isinstance(node, Paren):
+        return _summands(node.inner)
+    if isinstance(node, Chain) and node.operators[0] in ("+", "-"):
+        return list(node.operands)
+    return [node]
+
+
+def equation_terms(text: str, encoding: Encoding, what: str) -> list[Term]:
+    """The terms of an equation, without its left side, its coefficients, its intercept or a closing note."""
+    reader, terms = Reader(encoding, what), []
+    lines = [text] if len(text) > syntax.MAX_TEXT_LENGTH else [_NOTE.sub("", text)]
+    if lines[0].startswith("score("):
+        lines = lines[0].splitlines()[:1]
+    left = _LEFT_SIDE.match(lines[0][:500])
+    with np.errstate(all="ignore"):
+        for summand in _summands(syntax.parse(lines[0][left.end() if left else 0 :], what)):
+            term = _split_scale(reader.term(summand))[0]
+            if reads(term):
+                terms.append(term)
+    return list(dict.fromkeys(terms))
+
+
+def required_terms(texts: Sequence[str], encoding: Encoding) -> list[Term]:
+    """A column stands for all its features but a reference level; anything else is read as a term."""
+    places = {source.name: place for place, source in enumerate(encoding.sources)}
+    terms: list[Term] = []
+    for text in texts:
+        node = Name(text) if text in places else syntax.parse(text, "`required`")
+        if isinstance(node, Name):
+            place = Reader(encoding, "`required`").place(node)
+            own = [j for j, feature in enumerate(encoding.features) if feature.source == place]
+            levels = [j for j in own if encoding.features[j].role == "level"]
+            is_complete = len(levels) == len(encoding.sources[place].levels) > 0
+            terms += [Column(j) for j in own if not (is_complete and j == levels[-1])]
+        elif found := equation_terms(text, encoding, "`required`"):
+            terms += found
+        else:
+            raise InputError(f"`required` holds {text!r}, which reads no column.")
+    return list(dict.fromkeys(terms))

@@ -1,0 +1,129 @@
+"""Terms as text. One walk over the tree serves the printed equation, R, Python and LaTeX."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+from ..formulas.deparse import backtick, quote
+from ..table.encoding import Encoding, Source
+from .tree import Call, Column, Product, Sum, Term
+
+_NAMED = {math.pi: "pi", 2 * math.pi: "2*pi", math.pi / 2: "pi/2", 0.5 / math.pi: "0.5/pi", 1 / 3: "1/3"}
+
+
+def shortest(value: float) -> str:
+    """The shortest text that reads back as exactly `value`."""
+    return repr(float(value)).removesuffix(".0")
+
+
+class Notation:
+    """The printed equation's notation. Subclasses change the pieces."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+        self.names_constants = all(source.name != "pi" for source in encoding.sources)
+
+    def name(self, source: Source) -> str:
+        return backtick(source.name)
+
+    def level(self, source: Source, level: int) -> str:
+        return (
+            f"({self.name(source)} == {'True' if source.kind == 'boolean' else quote(source.levels[level])})"
+        )
+
+    def missing(self, source: Source) -> str:
+        return f"is_missing({self.name(source)})"
+
+    def value(self, source: Source) -> str:
+        text = self.name(source)
+        if source.kind in ("date", "duration"):
+            text = f"days({text}, {quote(source.origin)})" if source.origin else f"days({text})"
+        return f"fill({text}, {shortest(source.fill or 0)})" if source.had_missing else text
+
+    def number(self, value: float) -> str:
+        return _NAMED[value] if value in _NAMED and self.names_constants else shortest(value)
+
+    def group(self, text: str) -> str:
+        return f"({text})"
+
+    def call(self, name: str, argument: str) -> str:
+        return f"max({argument}, 0)" if name == "hinge" else f"{name}({argument})"
+
+    def exceeds(self, left: str, right: str) -> str:
+        return f"({left} > {right})"
+
+    def raised(self, base: str, exponent: float) -> str:
+        ratio = Fraction(exponent).limit_denominator(3)
+        is_third = ratio.denominator == 3 and float(ratio) == exponent
+        return f"{base}^" + (f"({ratio})" if is_third else shortest(exponent))
+
+    def multiplied(self, factors: Sequence[str]) -> str:
+        return " * ".join(factors)
+
+    def divided(self, above: Sequence[str], below: Sequence[str]) -> str:
+        sides = (
+            self.group(self.multiplied(side)) if len(side) > 1 else side[0]
+            for side in (above or ["1"], below)
+        )
+        return " / ".join(sides)
+
+    def scaled(self, number: str, term: str) -> str:
+        return f"{number}*{term}"
+
+    def needs_brackets(self, term: Term) -> bool:
+        """Whether the term binds less tightly than a power."""
+        if isinstance(term, Product):
+            return len(term.factors) > 1 or term.factors[0][1] < 0
+        return isinstance(term, Sum)
+
+    def render(self, term: Term) -> str:
+        return self.group(self.inside(term)) if self.needs_brackets(term) else self.inside(term)
+
+    def inside(self, term: Term) -> str:
+        """The term without outer brackets."""
+        if isinstance(term, Column):
+            owner, role, level = self.encoding.features[term.position]
+            source = self.encoding.sources[owner]
+            if role == "value":
+                return self.value(source)
+            return self.level(source, level) if role == "level" else self.missing(source)
+        if isinstance(term, Call):
+            inner = term.argument
+            if term.name != "step":
+                return self.call(term.name, self.inside(inner))
+            left, edge = (Sum(inner.parts), 0.0 - inner.shift) if isinstance(inner, Sum) else (inner, 0.0)
+            return self.exceeds(self.inside(left), self.signed([("", edge)]))
+        if isinstance(term, Product):
+            above = [self._factor(base, exponent) for base, exponent in term.factors if exponent > 0]
+            below = [self._factor(base, -exponent) for base, exponent in term.factors if exponent < 0]
+            return self.divided(above, below) if below else self.multiplied(above)
+        parts = [(self.render(part), weight) for part, weight in term.parts]
+        if term.shift:
+            parts.insert(0 if term.shift == 1 else len(parts), ("", term.shift))
+        lead = next((part for part in parts if part[1] > 0), parts[0])
+        parts.remove(lead)
+        return self.signed([lead, *parts])
+
+    def _factor(self, base: Term, exponent: float) -> str:
+        if exponent == 0.5:
+            return self.call("sqrt", self.inside(base))
+        if exponent == 1:
+            return self.render(base)
+        return self.raised(
+            self.group(self.inside(base)) if isinstance(base, Product) else self.render(base), exponent
+        )
+
+    def signed(self, parts: Sequence[tuple[str, float]], digits: int | None = None) -> str:
+        """A sum of (term, coefficient), where "" is the constant. With `digits`, coefficients always show."""
+        text = ""
+        for term, weight in parts:
+            size = abs(weight)
+            number = self.number(size) if digits is None else self.coefficient(size, digits)
+            piece = (
+                number if not term else term if size == 1 and digits is None else self.scaled(number, term)
+            )
+            text += (" - " if weight < 0 else " + ") + piece if text else "-" * (weight < 0) + piece
+        return text or "0"
+
+    def coefficient(self, size: float, digits: int) -> str:
+        return f"{size:.{digits}g}"

@@ -1,0 +1,1 @@
+"""Likelihoods, and the one solver that fits them all."""

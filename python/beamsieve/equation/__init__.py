@@ -1,0 +1,1 @@
+"""Chooses an equation from certified terms and fits it."""

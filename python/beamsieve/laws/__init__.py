@@ -1,0 +1,1 @@
+"""The part of the search that looks for one nested closed form."""

@@ -1,0 +1,124 @@
+"""Ways to extend an equation at any place inside it, ranked by the kernel in its tangent space."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, largest
+from ..search.grammar import FREE_PRICE, READ_PRICE, price
+from ..search.kernel import Projection, product_gains, unit_rows
+from ..search.space import Space
+from ..terms.evaluate import evaluate_all
+from ..terms.tree import ONE, Call, Column, Product, Sum, Term, affine, as_sum, factors_of, times, total
+from .constants import Target, solve_outer, tangents, unsnapped
+from .factors import monomial, monomial_patterns, monomial_values
+from .sketch import Node, Sketch
+
+# Angles swept over a column's range, in half turns.
+_SWEEPS = np.arange(1.0, 9.0, 0.5)
+
+
+class Additions:
+    """Small terms that can be added somewhere. Monomials become terms only when picked."""
+
+    def __init__(self, space: Space, features: Sequence[int], monomials: int) -> None:
+        self.features = features
+        patterns, prices = monomial_patterns(len(features))
+        can_divide = np.array([space.domain.clear(Column(j)) for j in features])
+        kept = np.flatnonzero(~((patterns < 0) & ~can_divide).any(axis=1))
+        kept = kept[np.argsort(prices[kept], kind="stable")[:monomials]]
+        self.patterns = patterns[kept]
+        self.others: list[Term] = [ONE]
+        self.others += [t for t in _waves(space, features) if space.grammar.allows(t)]
+        self.others += [t for j in features if space.admits(t := Call("log", Column(j)))]
+        values = [monomial_values(space.rows[list(features)], self.patterns)]
+        values.append(evaluate_all(self.others, space.rows, space.n))
+        self.values = np.nan_to_num(unit_rows(np.concatenate(values)), copy=False)
+        self.prices = np.append(prices[kept], [price(term) + READ_PRICE for term in self.others])
+
+    def term(self, index: int) -> Term:
+        if index < len(self.patterns):
+            return monomial(self.features, self.patterns[index])
+        return self.others[index - len(self.patterns)]
+
+
+def _waves(space: Space, features: Sequence[int]) -> Iterator[Term]:
+    angles: list[tuple[Term, Array]] = [(Column(j), _SWEEPS) for j in features]
+    angles += [(times(Column(i), Column(j)), _SWEEPS[:1]) for i, j in combinations(features, 2)]
+    spans = np.ptp(evaluate_all([angle for angle, _ in angles], space.rows, space.n), axis=1)
+    for (angle, sweeps), span in zip(angles, spans):
+        for scale in [*(np.pi * sweeps / span).tolist(), *([1.0] if 1 < span < 50 else [])]:
+            argument = angle if scale == 1 else Sum(((angle, scale),))
+            yield from (Call("sin", argument), Call("cos", argument))
+
+
+class Site(NamedTuple):
+    """A place to add a * u: the equation changes by about a * u * `lever`."""
+
+    lever: Array
+    edits: Sequence[Callable[[Term, float], list[Term]]]
+    price: float
+
+
+def _sites(sketch: Sketch, n_rows: int) -> Iterator[Site]:
+    terms = sketch.terms(sketch.start)
+
+    def at(node: Node, change: Callable[[Term, Term, float], Term]) -> Callable[[Term, float], list[Term]]:
+        return lambda u, a: sketch.terms(sketch.start, (node, change(node.term, u, a)))
+
+    def beside(term: Term, u: Term, a: float) -> list[Term]:
+        return [*terms, times(term, u)]
+
+    multipliers: list[Callable[[Term, Term, float], Term]] = [
+        lambda term, u, a: times(term, Call("exp", affine(u, a))),
+        lambda term, u, a: Product((*factors_of(term), (affine(u, -a, 1.0), -1.0))),
+    ]
+    yield Site(np.ones(n_rows), [partial(beside, ONE)], 0.0)
+    for root in sketch.roots:
+        yield Site(
+            root.pull * root.value, [partial(beside, root.term), *(at(root, m) for m in multipliers)], 0.0
+        )
+    for node in sketch.nodes():
+        if isinstance(node.term, Call) or (isinstance(node.term, Sum) and node not in sketch.roots):
+            inner = node.kids[0] if isinstance(node.term, Call) else node
+            yield Site(inner.pull, [at(inner, lambda term, u, a: total([(term, 1), (u, a)]))], FREE_PRICE)
+            for part in inner.kids if isinstance(inner.term, Sum) else [inner]:
+                sibling = at(part, lambda term, u, a: total([(term, 1), (times(term, u), a)]))
+                yield Site(part.pull * part.value, [sibling], FREE_PRICE)
+        if isinstance(node.term, Product):
+            for kid, (_, exponent) in zip(node.kids, node.term.factors):
+                if isinstance(kid.term, Column) and exponent != 1:
+                    lever = node.pull * node.value * exponent / kid.value
+                    yield Site(lever, [at(kid, lambda term, u, a: total([(term, 1), (u, a)]))], FREE_PRICE)
+
+
+def extensions(terms: Sequence[Term], target: Target, additions: Additions, count: int) -> list[list[Term]]:
+    """Up to `count` larger equations that promise to pay their price; none if the residual is clean."""
+    span, residual = np.empty((0, target.n)), target.response
+    sketch = Sketch(terms, target.columns)
+    if terms:
+        if (at := solve_outer(sketch, target, sketch.start)) is None:
+            return []
+        span = np.concatenate([at.span, tangents(sketch, target, at, unsnapped(sketch))[0]])
+        residual = at.residual
+    fit = Projection.onto(np.concatenate([target.base, span]), np.ones(target.n), residual[None])
+    sites = list(_sites(sketch, target.n))
+    levers = np.nan_to_num([site.lever * target.root for site in sites], posinf=0, neginf=0)
+    rss = float(residual @ residual)
+    gains = np.minimum(product_gains(unit_rows(levers), additions.values, fit), 0.9999 * rss)
+    scores = target.nats(rss) - target.nats(rss - gains) - additions.prices
+    scores -= np.array([site.price / 2 for site in sites])[:, None] + np.log(len(sites)) + 3
+
+    found: list[list[Term]] = []
+    favourites = scores.argmax(axis=1)
+    best = scores[np.arange(len(sites)), favourites]
+    for row in largest(np.where(best > 0, best, -np.inf), count):
+        u = additions.term(int(favourites[row]))
+        change = levers[row] * evaluate_all([u], target.columns, target.n)[0]
+        change -= (fit.basis @ change) @ fit.basis
+        scale = float(change @ residual / (change @ change))
+        found += [edit(u, scale) for edit in sites[row].edits]
+    return [grown for grown in found if all(as_sum(term).parts for term in grown)][: count + 2]

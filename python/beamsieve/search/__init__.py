@@ -1,0 +1,1 @@
+"""Proposes terms, reading the target on the search rows only."""

@@ -1,0 +1,62 @@
+"""Atoms: the one-column terms that products are made from."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..arrays import Array, round_to_spread
+from ..terms.tree import Call, Column, Product, Sum, Term
+from .space import Space
+
+KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+# Below this ratio of SD to mean, as in years and timestamps, zero is an arbitrary origin.
+FAR_FROM_ZERO = 0.05
+
+
+def column_atoms(space: Space, features: Sequence[int]) -> list[Term]:
+    """Each feature with its transforms. Constants follow the feature's scale, so units do not matter."""
+    ordered = np.sort(space.rows[list(features)], axis=1)
+    return [atom for j, values in zip(features, ordered) for atom in _transforms(space, Column(j), values)]
+
+
+def is_two_valued(values: Array) -> bool:
+    return not ((values > values.min()) & (values < values.max())).any()
+
+
+def _raised(base: Term, exponent: float) -> Term:
+    return Product(((base, exponent),))
+
+
+def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
+    yield x
+    if is_two_valued(ordered):
+        return
+    low, high, middle = space.domain.lowest(x), ordered[-1], ordered[len(ordered) // 2]
+    spread = float((ordered / (high - low)).std() * (high - low))
+
+    def shifted(origin: float, sign: float = 1.0) -> Term:
+        return Sum(((x, sign),), -sign * origin) if origin or sign < 0 else x
+
+    centred = shifted(round_to_spread(middle, spread, 1))
+    yield _raised(centred, 2.0)
+    if spread < FAR_FROM_ZERO * abs(middle):
+        yield centred
+    else:
+        yield from (_raised(x, 2.0), _raised(x, -1.0), _raised(x, 0.5))
+        if low > 0:
+            unit = float(f"1e{-int(np.floor(np.log10(middle) + 1e-9))}")
+            yield Call("log", x if unit == 1 else Sum(((x, unit),)))
+        if low < 0 < high:
+            yield Call("abs", x)
+        gap = max(middle - low, spread / 2) / 2
+        if low < gap:
+            lifted = shifted(round_to_spread(low - gap, gap, 1))
+            yield from (Call("log", lifted), _raised(lifted, -1.0))
+        yield Call("exp", Sum(((x, -round_to_spread(1 / spread, 1 / spread, 1)),)))
+
+    knots = (round_to_spread(ordered[int(q * len(ordered))], spread, 2) for q in KNOT_QUANTILES)
+    for knot in dict.fromkeys(knots):
+        if ordered[0] <= knot < high:
+            yield Call("step", shifted(knot))
+        if ordered[0] < knot < high:
+            yield from (Call("hinge", shifted(knot)), Call("hinge", shifted(knot, -1.0)))

@@ -1,0 +1,1 @@
+"""Tests terms on rows that did not propose them."""

@@ -1,0 +1,143 @@
+"""Studentised tests that a feature and a residual are uncorrelated.
+
+The statistic is (Σ f r)² over the larger of Σ f² r² and Σ f² Σ r² / n. The first variance holds when
+the noise varies with the feature (DiCiccio and Romano, 2017); the second holds when both are so skewed
+that the first collapses. Independent rows are permuted; groups have the signs of their sums flipped.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ..arrays import Array, row_dots, sum_by_group
+
+# From this many independent units the chi-squared tail replaces resampling.
+MANY_UNITS = 500
+# Below this tail probability no affordable number of draws could tell a p-value from zero.
+OVERWHELMING = 1e-6
+# A test stops at this many exceedances (Besag and Clifford, 1991).
+EXCEEDANCES = 10
+MAX_DRAWS = 200_000
+
+
+def signs(rng: np.random.Generator, n_draws: int, n_units: int) -> Array:
+    bits = np.unpackbits(
+        np.frombuffer(rng.bytes(-(-n_draws * n_units // 8)), np.uint8), count=n_draws * n_units
+    )
+    return (2 * bits.astype(np.float32) - 1).reshape(n_draws, n_units)
+
+
+def _unit_length(values: Array) -> Array:
+    values = values / np.maximum(np.abs(values).max(axis=-1, keepdims=True), 1e-300)
+    return values / np.maximum(np.sqrt((values**2).sum(axis=-1, keepdims=True)), 1e-300)
+
+
+class Association:
+    """Tests of several features against one residual, which has a row for each output.
+
+    Both must already be free of the `n_fitted` terms that the null allows. With `flip`, single rows are
+    treated as groups of one.
+    """
+
+    def __init__(
+        self, features: Array, residual: Array, groups: Array | None, n_fitted: int, flip: bool = False
+    ) -> None:
+        self.features, self.residual = _unit_length(features), _unit_length(residual)
+        self.n_rows = features.shape[1]
+        self.n_units = self.n_rows
+        self.sums: Array | None = None
+        totals = self.residual @ self.features.T
+        if groups is not None or flip:
+            self.sums = sum_by_group(self.residual[:, None, :] * self.features, groups)
+            self.n_units = self.sums.shape[-1]
+            self.robust = (self.sums**2).sum(axis=-1) + 1e-300
+        else:
+            self.robust = self.residual**2 @ (self.features**2).T
+        # Fitting uses up degrees of freedom that resampling the residual does not know about.
+        lost = n_fitted if self.sums is not None else n_fitted - 1
+        squares = totals**2 * max(1 - lost / self.n_units, 0.0)
+        self.statistic = (squares / np.maximum(self.robust, 1 / self.n_rows)).sum(axis=0)
+        self.tail = np.maximum(chdtrc(len(residual), self.statistic), 1e-300)
+        self.floor = np.zeros(len(features))
+        self.observed = self.statistic
+        if self.sums is not None:
+            self.observed = (squares / self.robust).sum(axis=0)
+            self.floor = chdtrc(len(residual), squares.sum(axis=0) * self.n_rows)
+
+    def needs_draws(self) -> Array:
+        return (self.tail > OVERWHELMING) & (self.n_units < MANY_UNITS)
+
+    def null_statistics(self, tests: Array, draws: Array) -> Array:
+        """(draws, tests) statistics under rows of permutations, or of signs."""
+        if self.sums is not None:
+            return sum(  # type: ignore[return-value]
+                (draws @ sums[tests].T) ** 2 / robust[tests] for sums, robust in zip(self.sums, self.robust)
+            )
+        features = self.features[tests].astype(np.float32).T
+        statistics = np.zeros((len(draws), len(tests)))
+        for residual in self.residual.astype(np.float32):
+            shuffled = residual.take(draws)
+            totals = shuffled @ features
+            variances = np.square(shuffled, out=shuffled) @ features**2
+            statistics += totals**2 / np.maximum(variances, 1 / self.n_rows)
+        return statistics
+
+
+def p_values(
+    blocks: Sequence[Association],
+    smallest: float,
+    decided: Callable[[Array], Array],
+    rng: np.random.Generator,
+) -> Array:
+    """P-values for all the blocks' tests, able to reach `smallest`.
+
+    Draws stop once `decided(p)` is true for every test still running. The p-value reported then is the
+    largest that further draws could give, so stopping early is conservative.
+    """
+    p = np.concatenate([block.tail for block in blocks])
+    running = np.concatenate([block.needs_draws() for block in blocks])
+    floor = np.concatenate([block.floor for block in blocks])
+    starts = np.cumsum([0, *(len(block.tail) for block in blocks)])
+    counts = np.zeros(len(p))
+    most = min(int(2 / smallest), MAX_DRAWS)
+    drawn, batch = 0, 64
+    while running.any():
+        batch = min(batch, most - drawn)
+        n_units = blocks[0].n_units
+        if blocks[0].sums is None:
+            draws = rng.permuted(np.broadcast_to(np.arange(n_units), (batch, n_units)), axis=1)
+        else:
+            draws = signs(rng, batch, n_units)
+        for block, start, end in zip(blocks, starts, starts[1:]):
+            tests = np.flatnonzero(running[start:end])
+            if len(tests):
+                beaten = block.null_statistics(tests, draws) >= block.observed[tests] * (1 - 1e-4)
+                tally = counts[start + tests] + np.cumsum(beaten, axis=0)
+                stopped = tally[-1] >= EXCEEDANCES
+                wait = np.where(
+                    stopped, (tally < EXCEEDANCES).sum(axis=0) + 1, batch + EXCEEDANCES - tally[-1]
+                )
+                p[start + tests] = EXCEEDANCES / (drawn + wait)
+                counts[start + tests], running[start + tests] = tally[-1], ~stopped
+        drawn += batch
+        if drawn == most:
+            p[running] = (counts[running] + 1) / (most + 1)
+            break
+        if decided(np.maximum(p, floor))[running].all():
+            break
+        batch = min(drawn, 512)
+    return np.maximum(p, floor)
+
+
+def winsorise(values: Array, like: Array | None = None) -> Array:
+    """Clips each row's tails, which costs a light-tailed term nothing and gives a heavy-tailed one power."""
+    sample = np.sort((values if like is None else like)[:, :2000], axis=1)
+    cut = sample.shape[1] // 40
+    low, high = sample[:, [cut]], sample[:, [-cut - 1]]
+    return np.clip(values, np.where(low < high, low, -np.inf), np.where(low < high, high, np.inf))
+
+
+def has_spread(partial: Array, whole: Array) -> Array:
+    """Zeroes the rows of `partial` that are only rounding error left from `whole`."""
+    return partial * (row_dots(partial, partial) > 1e-12 * row_dots(whole, whole))[:, None]

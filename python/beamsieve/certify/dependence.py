@@ -1,0 +1,128 @@
+"""Finds rows that are not independent when the caller gave no groups: copies, and runs or drift in row order."""
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array, largest, row_dots, standardise
+
+ORDER_ROWS = 20_000
+ORDER_COLUMNS = 200
+COPY_COLUMNS = 30
+
+
+def _hashes(values: Array, salt: int) -> Array:
+    """A well-mixed 64-bit hash of each float."""
+    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64) + np.uint64(
+        salt * 0x9E3779B97F4A7C15 % 2**64
+    )
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)
+    return bits ^ (bits >> np.uint64(29))
+
+
+def _tied_pairs(keys: Array) -> float:
+    counts = np.unique(keys, return_counts=True)[1].astype(float)
+    return float(counts @ (counts - 1) / 2)
+
+
+def copied_rows(values: list[Array], target: Array) -> Array | None:
+    """A label for each row, shared by copies, if identical rows are more common than chance; else None.
+
+    `values` lists the columns and `target` is (rows, parts). Ties in discrete data come with many more
+    near ties, rows that differ in one column; copies do not.
+    """
+    n = len(target)
+    columns = [*target.T, *values]
+    keys = np.zeros(n, np.uint64)
+    for position, column in enumerate(columns):
+        keys += _hashes(column, position + 1)
+        # Most tables are settled by their first few columns.
+        if position & (position + 1) == 0 and not _tied_pairs(keys):
+            return None
+    observed, pairs = _tied_pairs(keys), n * (n - 1) / 2
+    if not observed:
+        return None
+    agreement = np.array([_tied_pairs(_hashes(column, 0)) / pairs for column in columns])
+    chance = pairs * agreement.prod()
+    for position in np.argsort(agreement, kind="stable")[:COPY_COLUMNS]:
+        if agreement[position] < 1:
+            near = _tied_pairs(keys - _hashes(columns[position], int(position) + 1)) - observed
+            chance = max(chance, near * agreement[position] / (1 - agreement[position]))
+    labels = np.unique(keys, return_inverse=True)[1]
+    # A noise-free target on a small grid repeats itself, and that is no copying.
+    on_a_grid = labels.max() < n / 10 and observed < 2 * pairs * agreement[target.shape[1] :].prod()
+    return None if on_a_grid or observed <= 2 * chance + 3 * np.sqrt(chance) else labels
+
+
+def _follows_itself(series: Array, threshold: float) -> Array:
+    """For each centred row, whether neighbouring values agree clearly and by a margin that matters."""
+    products = series[:, 1:] * series[:, :-1]
+    totals, energy = products.sum(axis=1), row_dots(series, series)
+    clear = totals > threshold * np.sqrt(row_dots(products, products))
+    return clear & (totals > 0.05 * energy) & (energy > 1e-3 * series.shape[1])
+
+
+def _detrended(series: Array, key: Array, pieces: int) -> Array:
+    """What is left of each row beyond a piecewise-linear function of the sorted `key`."""
+    levels, codes = np.unique(key, return_inverse=True)
+    if len(levels) <= pieces:
+        basis = codes == np.arange(len(levels))[:, None]
+    else:
+        position = pd.Series(key).rank().to_numpy() / len(key) * pieces
+        basis = np.maximum(1 - np.abs(position - np.arange(pieces + 1)[:, None]), 0)
+    return series - np.linalg.lstsq(basis.T.astype(float), series.T, rcond=None)[0].T @ basis
+
+
+def _ranked(series: Array) -> Array:
+    return standardise(pd.DataFrame(series.T).rank().to_numpy().T)[0]
+
+
+def _is_sorted(series: Array) -> Array:
+    steps = np.diff(series, axis=1)
+    return ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)) & steps.any(axis=1)
+
+
+def target_follows_order(target: Array) -> bool:
+    """The cheap first check: if neighbouring targets are unrelated, row order cannot mislead a test."""
+    return bool(_follows_itself(standardise(target[:, :ORDER_ROWS])[0], 2.0).any())
+
+
+def most_ordered(features: Array, kept: list[int]) -> Array:
+    """On a wide table, the features in `kept` and those whose neighbouring values are most alike."""
+    if len(features) <= ORDER_COLUMNS:
+        return features
+    scaled = standardise(features)[0]
+    alike = largest(row_dots(scaled[:, 1:], scaled[:, :-1]), ORDER_COLUMNS)
+    return features[np.union1d(alike, kept).astype(int)]
+
+
+def ordered_dependence(features: Array, target: Array, residual: Array) -> bool:
+    """Whether row order shows dependence that sorting independent rows would not produce.
+
+    A test is misled only when the target and a feature both follow the order. Sorting makes everything
+    related to the sort key do so, and so the key's smooth effect is removed first.
+    """
+    n = features.shape[1]
+    pieces = int(np.clip(n // 15, 2, 25))
+    threshold = 3.0 if n >= 100 else 2.3
+    among_columns = threshold + 0.25 * np.log(len(features))
+    sorted_target, sorted_features = _is_sorted(target), _is_sorted(features)
+    features_ranked, target_ranked = _ranked(features), _ranked(target)
+    if sorted_features.any():
+        keys = features[sorted_features]
+        key = keys[np.count_nonzero(np.diff(keys, axis=1), axis=1).argmax()]
+        n_levels = len(np.unique(key))
+        left = _detrended(_ranked(residual), key, n_levels if n_levels <= min(n / 8, 50) else pieces)
+        if _follows_itself(left, threshold + 0.5).any():
+            return True
+        if n_levels > n / 2:
+            return False
+        # A sorted identifier: its levels are subjects if other columns and the target keep to them.
+        features_ranked, target_ranked = (_detrended(s, key, 5) for s in (features_ranked, target_ranked))
+    elif sorted_target.any():
+        key = target[sorted_target][0]
+        return bool(_follows_itself(_detrended(features_ranked, key, pieces), among_columns + 0.5).any())
+    return bool(
+        _follows_itself(target_ranked, threshold - 0.5).any()
+        and _follows_itself(features_ranked, among_columns).any()
+    )

@@ -1,0 +1,58 @@
+"""Rows of a table with their outcome: what each step of a fit is handed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array, standardise
+from .certify.split import split
+from .families.base import Outcome
+from .families.newton import with_intercept
+from .table.encoding import Table
+from .terms.evaluate import evaluate_all
+from .terms.tree import Term
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: Table
+    outcome: Outcome
+    groups: Array | None
+    required: tuple[Term, ...]
+    rows: Array  # positions among the rows that the fit was given
+
+    @property
+    def n_units(self) -> int:
+        return self.outcome.n if self.groups is None else len(np.unique(self.groups))
+
+    def take(self, rows: Array, weight: Array | None = None) -> "Sample":
+        groups = None if self.groups is None else self.groups[rows]
+        return Sample(
+            self.table.take(rows), self.outcome.take(rows, weight), groups, self.required, self.rows[rows]
+        )
+
+    def without(self, unwanted: Array) -> "Sample":
+        return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
+
+    def split(self, fraction: float, rng: np.random.Generator) -> tuple["Sample", "Sample"]:
+        kept, held = split(self.outcome.n, self.groups, fraction, rng)
+        return self.take(kept), self.take(held)
+
+    def at_most(self, n_rows: int, rng: np.random.Generator) -> "Sample":
+        """A random subset of the rows. Groups are thinned, so that there are still as many of them."""
+        if self.outcome.n <= n_rows:
+            return self
+        return self.take(np.sort(rng.choice(self.outcome.n, n_rows, replace=False)))
+
+    def values(self, terms: Sequence[Term]) -> Array:
+        return evaluate_all(terms, self.table, self.outcome.n)
+
+    def standardised(self, terms: Sequence[Term]) -> Array:
+        return standardise(self.values(terms))[0]
+
+    @cached_property
+    def base(self) -> Array:
+        """The design that every model contains."""
+        return with_intercept(self.standardised(self.required))

@@ -1,0 +1,52 @@
+"""Short, certified equations from tables, and a loop over candidate R formulas."""
+
+from importlib import import_module
+from typing import Any
+
+from ._version import __version__
+from .errors import (
+    BeamsieveWarning,
+    DataWarning,
+    DependenceWarning,
+    ExtrapolationWarning,
+    InputError,
+    LimitError,
+    ModelFileError,
+    NoDiscoveriesWarning,
+    ParseError,
+    SamplingWarning,
+)
+
+# Imported on first use, so that the formula functions and R never wait for scikit-learn.
+_HOMES = {
+    "BeamFeatClassifier": "estimators",
+    "BeamFeatRegressor": "estimators",
+    "BeamFeatSurvival": "estimators",
+    "BeamFeatTransformer": "estimators",
+    "load": "estimators",
+}
+
+__all__ = [
+    "BeamsieveWarning",
+    "DataWarning",
+    "DependenceWarning",
+    "ExtrapolationWarning",
+    "InputError",
+    "LimitError",
+    "ModelFileError",
+    "NoDiscoveriesWarning",
+    "ParseError",
+    "SamplingWarning",
+    "__version__",
+]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'beamsieve' has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,65 @@
+"""Keeps mistyped values from steering a fit, and gives back the rows that turn out to be sound."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .arrays import Array, standardise
+from .families.newton import fit_model, with_intercept
+from .sample import Sample
+from .table.outliers import isolated, isolated_cells
+from .terms.tree import Term, reads
+
+
+class Suspects:
+    """Rows set aside while terms are chosen."""
+
+    def __init__(self, everything: Sample) -> None:
+        encoding = everything.table.encoding
+        numeric = sorted({feature.source for feature in encoding.features if feature.role == "value"})
+        self.cell_rows, self.cell_columns = isolated_cells(everything.table.values, numeric)
+        self.by_columns = np.zeros(everything.outcome.n, dtype=bool)
+        # Where isolated cells are common they are the data's nature, not slips.
+        if len(np.unique(self.cell_rows)) <= max(0.03 * everything.outcome.n, 2):
+            self.by_columns[self.cell_rows] = True
+        self.flagged = self.by_columns.copy()
+
+    def share(self, stand_ins: Array) -> None:
+        """Copies share the fate of the row that stands for them."""
+        self.flagged = self.flagged[stand_ins]
+
+    def clean(self, sample: Sample) -> Sample:
+        return sample.without(self.flagged[sample.rows])
+
+    def flag_misfits(self, sample: Sample, terms: Sequence[Term], fitted_on: Sample | None = None) -> bool:
+        """Flags rows of `sample` with an isolated error under the equation, and says if there were any."""
+        if not sample.outcome.measured:
+            return False
+        found = isolated(_errors(sample, terms, fitted_on or sample)[None])[0]
+        self.flagged[sample.rows[found]] = True
+        return bool(found.any())
+
+    def confirmed(self, everything: Sample, terms: Sequence[Term]) -> Array:
+        """The flagged rows that the final equation cannot account for."""
+        if not self.flagged.any():
+            return self.flagged
+        used = [*everything.required, *terms]
+        undefined = ~np.isfinite(everything.values(used)).all(axis=0)
+        if everything.outcome.measured:
+            errors = np.abs(np.nan_to_num(_errors(everything, terms, self.clean(everything)), nan=np.inf))
+            return self.flagged & (undefined | (errors > 2 * errors[~self.flagged].max()))
+        read = [everything.table.sources[j] for term in used for j in reads(term)]
+        undefined[self.cell_rows[np.isin(self.cell_columns, read)]] = True
+        return self.flagged & undefined
+
+
+def _errors(sample: Sample, terms: Sequence[Term], fitted_on: Sample) -> Array:
+    """Standardised errors on `sample` of the equation as fitted to `fitted_on`."""
+    terms = [*sample.required, *terms]
+    values, means, spreads = standardise(fitted_on.values(terms))
+    coef = fit_model(fitted_on.outcome, with_intercept(values)).coef
+    values = (sample.values(terms) - means[:, None]) / np.where(spreads > 0, spreads, np.inf)[:, None]
+    at = sample.outcome.expand(coef @ with_intercept(values))
+    # For counts, the larger of the observed and the expected sets the scale, so that small means are fair.
+    scale = at.weight if sample.outcome.quadratic else at.weight + np.maximum(at.score[0], 0)
+    return at.score[0] / np.sqrt(scale + 1e-300)

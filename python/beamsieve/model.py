@@ -1,0 +1,134 @@
+"""A fitted equation as plain data, and its predictions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from .arrays import Array
+from .errors import ExtrapolationWarning, InputError, listing, warn
+from .table.encoding import Encoding, Table
+from .table.read import read_frame
+from .table.targets import read_offset
+from .terms.evaluate import evaluate_all
+from .terms.render import Notation
+from .terms.tree import Term, reads
+
+# A value this many widths of its training range outside that range is far beyond it.
+FAR = 1.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the tests found and what the fit did to the rows. Every value can be written as JSON."""
+
+    selection: list[dict]  # formula, statistic, p_value, q_value, screened, kept
+    inputs: list[dict] | None  # formula, column, p_value, q_value, null_rejected
+    retest: list[dict] | None  # formula, statistic, p_value, q_value, kept
+    intervals: list[dict] | None  # formula, output, estimate, low, high, level
+    path: list[dict]  # formula, complexity, r2, gain
+    path_size: int
+    shorter: dict | None  # what parsimony_alpha=0.05 would print: size, r2, against
+    n_eligible: int  # screened terms that the input test left
+    scope: str | None  # None if the guarantee is withdrawn
+    rows: dict[str, int]  # used, search, screen, retest, copies
+    discounted: list  # labels of the rows left out as mistyped
+    explained: float
+    ridge: float
+
+
+@dataclass(frozen=True)
+class Model:
+    family: str
+    target: str
+    encoding: Encoding
+    terms: list[Term]  # the required ones first
+    n_required: int
+    slopes: Array  # (outputs, terms); a multinomial model has an output for each class
+    intercept: Array
+    term_summary: Array  # (3, terms): lowest, mean and highest training value
+    feature_ranges: dict[int, tuple[float, float]]
+    precision: float  # the error that rounding the printed coefficients may cause
+    evidence: Evidence
+    options: dict[str, Any]
+    versions: dict[str, str]
+    classes: Array | None = None
+    offset_name: str = ""
+    baseline: dict[str, Any] = field(default_factory=dict)  # Cox: times, cumulative_hazard, centre
+
+    @cached_property
+    def formulas(self) -> list[str]:
+        return list(map(Notation(self.encoding).render, self.terms))
+
+    def formulas_named(self, names: Iterable[object]) -> list[str]:
+        """The terms with the columns called `names`."""
+        sources = tuple(source._replace(name=str(name)) for source, name in zip(self.encoding.sources, names))
+        return list(map(Notation(replace(self.encoding, sources=sources)).render, self.terms))
+
+    @property
+    def sources(self) -> list[int]:
+        """Positions of the columns that the equation reads."""
+        return sorted({self.encoding.owners[j] for term in self.terms for j in reads(term)})
+
+    def term_values(self, X: Any, owner: str = "the model") -> Array:
+        """(terms, rows) values on new rows, NaN outside a term's domain."""
+        frame = read_frame(X)
+        table = self.encoding.replay(frame, self.sources, owner)
+        values = evaluate_all(self.terms, table, len(frame.index))
+        values[~np.isfinite(values)] = np.nan
+        self._warn_of_strays(table, values)
+        return values
+
+    def _warn_of_strays(self, table: Table, values: Array) -> None:
+        def is_far(new: Array, low: float, high: float) -> Array:
+            return (new < low - FAR * (high - low)) | (new > high + FAR * (high - low))
+
+        undefined, far = [], []
+        strays = {j: is_far(table[j], *limits) for j, limits in self.feature_ranges.items()}
+        for term, formula, row, (low, _, high) in zip(self.terms, self.formulas, values, self.term_summary.T):
+            if count := np.isnan(row).sum():
+                undefined.append(f"{formula} in {count} row(s)")
+            elif count := np.any([is_far(row, low, high), *(strays[j] for j in reads(term))], axis=0).sum():
+                far.append(f"{formula} in {count} row(s)")
+        if undefined:
+            result = (
+                "Results there are NaN"
+                if self.classes is None
+                else "Probabilities there use its training mean"
+            )
+            warn(f"Outside the domain of {listing(undefined, mark='')}. {result}.", ExtrapolationWarning)
+        if far:
+            warn(f"Far beyond the training range of {listing(far, mark='')}.", ExtrapolationWarning)
+
+    def linear(self, values: Array, offset: Any = None, exposure: Any = None) -> Array:
+        """The right side of the equation, (outputs, rows), from the terms' values."""
+        shift, _ = read_offset(values.shape[1], offset, exposure, self.family)
+        if shift is None and self.offset_name == "offset":
+            raise InputError("The model was fitted with `offset`, so predictions need one too.")
+        if self.classes is not None:
+            values = np.where(np.isnan(values), self.term_summary[1][:, None], values)
+        linear = np.repeat(self.intercept[:, None], values.shape[1], axis=1)
+        # Term by term, because a matrix product would round a row differently in different batches.
+        with np.errstate(all="ignore"):
+            for slopes, row in zip(self.slopes.T, values):
+                contribution = slopes[:, None] * row
+                linear += contribution if self.classes is None else contribution.clip(-1e300, 1e300)
+        return linear if shift is None else linear + shift
+
+    def response(self, linear: Array) -> Array:
+        """Means, risk scores, or (rows, classes) probabilities."""
+        if self.family == "multinomial":
+            return softmax(np.ascontiguousarray(linear.T), axis=1)
+        if self.family == "binomial":
+            return np.column_stack([expit(-linear[0]), expit(linear[0])])
+        with np.errstate(over="ignore"):
+            return np.exp(linear[0]) if self.family == "poisson" else linear[0]
+
+    def survival(self, linear: Array, times: Array) -> Array:
+        """(rows, times) probabilities of outlasting each time."""
+        steps = np.searchsorted(self.baseline["times"], times, side="right")
+        hazard = np.append(0.0, self.baseline["cumulative_hazard"])[steps]
+        return np.exp(-np.exp(np.minimum(linear[0] - self.baseline["centre"], 300))[:, None] * hazard)

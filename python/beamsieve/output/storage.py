@@ -1,0 +1,169 @@
+"""Models as versioned JSON. docs/saved-models.md describes the format."""
+
+import hashlib
+import json
+import os
+import uuid
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import settings
+from ..errors import LimitError, ModelFileError
+from ..limits import MAX_MODEL_BYTES
+from ..model import Evidence, Model
+from ..table.encoding import Encoding, Feature, Source
+from ..terms.evaluate import FUNCTIONS
+from ..terms.tree import Call, from_data, nodes, reads, to_data
+
+FORMAT = "beamsieve-model"
+VERSION = 1
+_OUTPUTS = {"gaussian": 1, "poisson": 1, "binomial": 1, "cox": 1, "multinomial": None}
+_SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
+
+
+def _checksum(content: dict) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity or NaN, so an unknown bound is written as null."""
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def dumps(model: Model, is_transformer: bool = False) -> str:
+    encoding = model.encoding
+    evidence = {field.name: getattr(model.evidence, field.name) for field in fields(Evidence)}
+    if model.evidence.intervals:
+        evidence["intervals"] = [
+            {key: _finite(value) for key, value in row.items()} for row in model.evidence.intervals
+        ]
+    content = {
+        "family": model.family,
+        "transformer": is_transformer,
+        "target": model.target,
+        "classes": None if model.classes is None else [_label(label) for label in model.classes.tolist()],
+        "terms": [to_data(term) for term in model.terms],
+        "n_required": model.n_required,
+        "slopes": model.slopes.tolist(),
+        "intercept": model.intercept.tolist(),
+        "offset_name": model.offset_name,
+        "baseline": model.baseline,
+        "columns": encoding.sources,
+        "features": encoding.features,
+        "is_named": encoding.is_named,
+        "left_out": encoding.left_out,
+        "term_summary": model.term_summary.tolist(),
+        "feature_ranges": [[position, *limits] for position, limits in model.feature_ranges.items()],
+        "precision": model.precision,
+        "evidence": evidence,
+        "options": model.options,
+        "versions": model.versions,
+    }
+    return json.dumps(
+        {"format": FORMAT, "format_version": VERSION, "sha256": _checksum(content), "model": content}
+    )
+
+
+def _label(label: Any) -> Any:
+    return label if isinstance(label, str | int | float) else str(label)
+
+
+def loads(text: str | bytes, what: str = "The model") -> tuple[Model, bool]:
+    """The model, and whether a transformer saved it."""
+    try:
+        document = json.loads(text)
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise ModelFileError(f"{what} is not a beamsieve model.")
+        if document["format_version"] > VERSION:
+            raise ModelFileError(
+                f"{what} has format version {document['format_version']}, from a newer release; this one reads "
+                f"up to version {VERSION}. Upgrade beamsieve."
+            )
+        if document["format_version"] != VERSION or document["sha256"] != _checksum(document["model"]):
+            raise ValueError("its contents do not match its checksum")
+        return _model(document["model"]), bool(document["model"]["transformer"])
+    except ModelFileError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
+        raise ModelFileError(f"{what} is damaged: {error}.") from None
+
+
+def _model(content: dict) -> Model:
+    sources = tuple(_source(*entry) for entry in content["columns"])
+    features = tuple(Feature(int(owner), str(role), int(level)) for owner, role, level in content["features"])
+    terms = [from_data(term) for term in content["terms"]]
+    classes = content["classes"]
+    if classes is not None:
+        classes = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+    outputs = _OUTPUTS[content["family"]] or len(classes)
+    options = settings.checked(settings.Options(**content["options"]))
+    evidence = content["evidence"]
+    if evidence["intervals"]:
+        rows = evidence["intervals"]
+        evidence["intervals"] = [
+            {key: np.nan if value is None else value for key, value in row.items()} for row in rows
+        ]
+    model = Model(
+        family=content["family"],
+        target=str(content["target"]),
+        encoding=Encoding(sources, features, bool(content["is_named"]), dict(content["left_out"])),
+        terms=terms,
+        n_required=int(content["n_required"]),
+        slopes=np.array(content["slopes"], dtype=float).reshape(outputs, len(terms)),
+        intercept=np.array(content["intercept"], dtype=float).reshape(outputs),
+        term_summary=np.array(content["term_summary"], dtype=float).reshape(3, len(terms)),
+        feature_ranges={int(j): (float(low), float(high)) for j, low, high in content["feature_ranges"]},
+        precision=float(content["precision"]),
+        evidence=Evidence(**evidence),
+        options=vars(options),
+        versions=dict(content["versions"]),
+        classes=classes,
+        offset_name={"": "", "offset": "offset", "exposure": "exposure"}[content["offset_name"]],
+        baseline=dict(content["baseline"]),
+    )
+    # Function names are written into exported code, so only known ones may come in.
+    if any(isinstance(node, Call) and node.name not in FUNCTIONS for term in terms for node in nodes(term)):
+        raise ValueError("it names an unknown function")
+    if len(model.formulas) != len(terms) or {j for term in terms for j in reads(term)} != set(
+        model.feature_ranges
+    ):
+        raise ValueError("its terms do not match its columns")
+    return model
+
+
+def _source(name: str, kind: str, levels: list, origin: str, fill: float | None, had_missing: bool) -> Source:
+    origin = origin and str(np.datetime64(origin, "D"))
+    kind = _SOURCE_KINDS[_SOURCE_KINDS.index(kind)]
+    return Source(
+        str(name), kind, tuple(map(str, levels)), origin, None if fill is None else float(fill), had_missing
+    )
+
+
+def read(path: str | os.PathLike) -> bytes:
+    with open(Path(path).expanduser(), "rb") as file:
+        if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
+            raise LimitError(
+                f"The file {str(path)!r} is past the limit of {MAX_MODEL_BYTES:,} bytes for a model."
+            )
+        return file.read()
+
+
+def write(path: str | os.PathLike, text: str) -> None:
+    """Replace the file in one step, so that a failure leaves any earlier one whole."""
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"`path` is in the folder {str(target.parent)!r}, which does not exist.")
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with open(draft, "x", encoding="ascii") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            file.write(text + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -23,7 +23,13 @@ _HOMES = {
     "BeamFeatRegressor": "estimators",
     "BeamFeatSurvival": "estimators",
     "BeamFeatTransformer": "estimators",
+    "calculate_feature_weights": "formulas.weights",
     "load": "estimators",
+    "sample_candidate_formulas": "formulas.sample",
+    "score_candidate_formulas": "formulas.scoring",
+    "screen_equation": "audit",
+    "search_formulas": "formulas.search",
+    "stability_report": "stability",
 }
 
 __all__ = [

@@ -38,7 +38,9 @@ def fit_equation(training: Training, options: Options, target: str) -> Model:
 def _assemble(result: Result, training: Training, options: Options, target: str) -> Model:
     final, outcome = result.final, result.final.outcome
     terms = [*final.required, *result.choice.terms]
-    fitted = refit(final, terms, options.shrinkage)
+    # A blend's coefficients do not reflect held-back rows, so after a re-test the terms are refitted.
+    blended = result.choice.path.coefficients if result.held_back is None else None
+    fitted = refit(final, terms, options.shrinkage, blended)
     contrasts = outcome.contrasts.T[training.class_order] if isinstance(outcome, Multinomial) else np.eye(1)
     features = sorted({j for term in terms for j in reads(term)})
     summaries = [_summary(final.values([term])[0]) for term in terms]
@@ -153,7 +155,7 @@ def _evidence(result: Result, options: Options, fitted: Coefficients, contrasts:
         rows=result.rows,
         discounted=[label if isinstance(label, int | str) else str(label) for label in result.discounted],
         explained=float(final.outcome.explained(fitted.fit.at.deviance, null.at.deviance)),
-        ridge=fitted.fit.ridge,
+        is_shrunk=fitted.is_shrunk,
     )
 
 

@@ -10,6 +10,9 @@ from .sample import Sample
 from .table.outliers import isolated, isolated_cells
 from .terms.tree import Term, reads
 
+# A mistyped value leaves an error of at least this many SDs of the target.
+GROSS = 2.5
+
 
 class Suspects:
     """Rows set aside while terms are chosen."""
@@ -35,7 +38,12 @@ class Suspects:
         """Flags rows of `sample` with an isolated error under the equation, and says if there were any."""
         if not sample.outcome.measured:
             return False
-        found = isolated(_errors(sample, terms, fitted_on or sample)[None])[0]
+        errors = _errors(sample, terms, fitted_on or sample)
+        found = isolated(errors[None])[0]
+        if found.any() and terms:
+            # Where an equation is nearly exact, a sound row that it misses also stands alone.
+            others = sample.without(found)
+            found &= np.abs(errors) > GROSS * _errors(others, [], others).std()
         self.flagged[sample.rows[found]] = True
         return bool(found.any())
 

@@ -16,7 +16,7 @@ from .errors import InputError
 from .families.cox import concordance
 from .model import Model
 from .output import code, latex, storage, symbolic, text
-from .table.targets import guess_family, read_training, survival_target
+from .table.targets import Training, guess_family, read_training, survival_target
 
 Self = TypeVar("Self", bound="EquationEstimator")
 
@@ -47,15 +47,15 @@ class EquationEstimator(settings.Options, BaseEstimator):
     def _family(self, y: Any) -> str:
         raise NotImplementedError
 
-    def _fit(
-        self: Self, X: Any, y: Any, weight: Any, groups: Any, offset: Any = None, exposure: Any = None
-    ) -> Self:
-        checked = settings.checked(self)
+    def _training(self, X: Any, y: Any, **fit_arguments: Any) -> Training:
         family = self._family(y)
         if family != "cox" and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
-        training = read_training(X, y, family, weight, groups, offset, exposure)
-        return self._adopt(fit_equation(training, checked, text.target_label(getattr(y, "name", None))))
+        return read_training(X, y, family, **fit_arguments)
+
+    def _fit(self: Self, X: Any, y: Any, **fit_arguments: Any) -> Self:
+        options, target = settings.checked(self), text.target_label(getattr(y, "name", None))
+        return self._adopt(fit_equation(self._training(X, y, **fit_arguments), options, target))
 
     def _adopt(self: Self, model: Model) -> Self:
         evidence = model.evidence
@@ -165,7 +165,7 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
         offset: Any = None,
     ) -> "BeamFeatRegressor":
         """Rows that share a label in `groups` stay together in every split and are one unit in every test."""
-        return self._fit(X, y, sample_weight, groups, offset, exposure)
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset, exposure=exposure)
 
     def predict(self, X: Any, *, exposure: Any = None, offset: Any = None) -> Array:
         """Expected values. Without `exposure`, a Poisson model gives the rate per unit of it."""
@@ -190,7 +190,7 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
     ) -> "BeamFeatClassifier":
         """Rows that share a label in `groups` stay together in every split and are one unit in every test."""
-        return self._fit(X, y, sample_weight, groups, offset)
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """The log odds of `classes_[1]`, or a score for each of three or more classes."""
@@ -219,7 +219,7 @@ class BeamFeatSurvival(EquationEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
     ) -> "BeamFeatSurvival":
         """Rows that share a label in `groups` stay together in every split and are one unit in every test."""
-        return self._fit(X, y, sample_weight, groups, offset)
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """Risk scores: the log relative hazard, higher for earlier failure."""
@@ -262,7 +262,7 @@ class BeamFeatTransformer(TransformerMixin, EquationEstimator):
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> "BeamFeatTransformer":
-        return self._fit(X, y, sample_weight, groups)
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups)
 
     def transform(self, X: Any) -> Array:
         values = self._model.term_values(X, type(self).__name__)

@@ -37,7 +37,7 @@ class Evidence:
     rows: dict[str, int]  # used, search, screen, retest, copies
     discounted: list  # labels of the rows left out as mistyped
     explained: float
-    ridge: float
+    is_shrunk: bool
 
 
 @dataclass(frozen=True)

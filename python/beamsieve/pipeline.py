@@ -8,7 +8,7 @@ import numpy as np
 from . import settings
 from .arrays import standardise
 from .certify.inputs import InputTest, examine_inputs
-from .certify.screen import Certificate, screen
+from .certify.screen import Certificate, each_given_the_rest, screen
 from .discount import Suspects
 from .equation import path as forward
 from .errors import DataWarning, InputError, NoDiscoveriesWarning, listing, warn
@@ -131,7 +131,7 @@ class Pipeline:
         """Search on `searching`. Of the other rows in `sound`, only the columns are read."""
         suspects, n_features = self.suspects, len(sound.table.sources)
         if not n_features:
-            return Candidates([], [])
+            return Candidates([], [], {})
         most = self.options.max_search_rows or int(np.clip(SEARCH_CELLS // n_features, 300, SEARCH_ROWS))
         suspects.flag_misfits(suspects.clean(searching), [])
         found = self.search(suspects.clean(searching).at_most(most, self.rng("search")), sound)
@@ -164,7 +164,7 @@ class Pipeline:
         safe = [
             term for term in found.terms if domain.admits(term) and np.isfinite(sound.values([term])).all()
         ]
-        return Candidates(safe, [term for term in found.equation if term in safe])
+        return found.only(safe)
 
     def guard_rows(self, others: np.ndarray) -> np.ndarray:
         """A spread of the other rows, and those that hold each column's extremes."""
@@ -178,8 +178,7 @@ class Pipeline:
 
     def certify(self, candidates: Candidates, screening: Sample) -> Choice:
         screened = screen(
-            screening, candidates.terms, self.correction, self.rng("screen"), given=candidates.equation
-        )
+            screening, candidates.terms, self.correction, self.rng("screen"), given=candidates.given)
         strength = dict(zip(screened.terms, screened.statistics))
         eligible = sorted(screened.passed, key=lambda term: -strength[term])
         inputs = None
@@ -200,12 +199,10 @@ class Pipeline:
     def shorten(self, choice: Choice, hint: Sequence[Term], choosing: Sample, screening: Sample) -> None:
         options, rng = self.options, self.rng("forward")
         choosing, screening = (sample.at_most(forward.MAX_ROWS, rng) for sample in (choosing, screening))
-        path = forward.forward_path(
-            choosing, choice.eligible, hint, options.parsimony_tol, options.parsimony_penalty
-        )
+        path = forward.forward_path(choosing, choice.eligible, hint, options, choice.screened.feature_scores())
         level = options.parsimony_alpha or CHANCE_LEVEL
         size = forward.beyond_chance(screening, choice.eligible, path, level, self.rng("chance"))
-        if options.parsimony_alpha is not None:
+        if options.parsimony_alpha is not None and size < path.size:
             path = forward.Path(path.terms, path.explained, size)
         elif size < path.size:
             r2, against = (_explained(screening, path.terms[:count]) for count in (size, path.size))
@@ -214,7 +211,7 @@ class Pipeline:
 
     def retest(self, choice: Choice, held_back: Sample) -> None:
         is_marginal = self.options.certify_test == "marginal"
-        given = () if is_marginal else choice.terms
+        given = None if is_marginal else each_given_the_rest(choice.terms)
         choice.retest = screen(
             held_back, choice.terms, self.correction, self.rng("retest"), given=given, marginal=is_marginal
         )

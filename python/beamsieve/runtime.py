@@ -5,26 +5,25 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 
 import numpy as np
+import scipy.linalg  # noqa: F401 - loads SciPy's BLAS before the controller lists the libraries
+from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)
+_CONTROLLER = ThreadpoolController()
 
 
 @contextmanager
 def arithmetic() -> Iterator[None]:
     """One BLAS thread, so that sums keep their order, and no warnings from trial values."""
-    with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with _CONTROLLER.limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield
 
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[Callable]:
     """An ordered `map` over `n_jobs` threads."""
-    from joblib import effective_n_jobs
-
     if (count := effective_n_jobs(n_jobs)) == 1:
         yield map
         return

@@ -28,6 +28,15 @@ def signs(rng: np.random.Generator, n_draws: int, n_units: int) -> Array:
     return (2 * bits.astype(np.float32) - 1).reshape(n_draws, n_units)
 
 
+def permutations(rng: np.random.Generator, n_draws: int, n_units: int) -> Array:
+    """Sorting random keys that carry their own index in the low bits is several times faster than shuffling."""
+    low = np.uint32((1 << (n_units - 1).bit_length()) - 1)
+    keys = rng.bit_generator.random_raw(-(-n_draws * n_units // 2)).view(np.uint32)[: n_draws * n_units]
+    keys = keys.reshape(n_draws, n_units) & ~low | np.arange(n_units, dtype=np.uint32)
+    keys.sort(axis=1)
+    return (keys & low).astype(np.intp)
+
+
 def _unit_length(values: Array) -> Array:
     values = values / np.maximum(np.abs(values).max(axis=-1, keepdims=True), 1e-300)
     return values / np.maximum(np.sqrt((values**2).sum(axis=-1, keepdims=True)), 1e-300)
@@ -37,11 +46,12 @@ class Association:
     """Tests of several features against one residual, which has a row for each output.
 
     Both must already be free of the `n_fitted` terms that the null allows. With `flip`, single rows are
-    treated as groups of one.
+    treated as groups of one. `pooled` says that the null fixes the residual's variance, as it does for
+    class labels, so that permutations need only the second variance and have more power.
     """
 
     def __init__(
-        self, features: Array, residual: Array, groups: Array | None, n_fitted: int, flip: bool = False
+        self, features: Array, residual: Array, groups: Array | None, n_fitted: int, flip: bool = False, pooled: bool = False
     ) -> None:
         self.features, self.residual = _unit_length(features), _unit_length(residual)
         self.n_rows = features.shape[1]
@@ -60,7 +70,8 @@ class Association:
         self.statistic = (squares / np.maximum(self.robust, 1 / self.n_rows)).sum(axis=0)
         self.tail = np.maximum(chdtrc(len(residual), self.statistic), 1e-300)
         self.floor = np.zeros(len(features))
-        self.observed = self.statistic
+        self.pooled = pooled
+        self.observed = squares.sum(axis=0) * self.n_rows if pooled else self.statistic
         if self.sums is not None:
             self.observed = (squares / self.robust).sum(axis=0)
             self.floor = chdtrc(len(residual), squares.sum(axis=0) * self.n_rows)
@@ -77,9 +88,9 @@ class Association:
         features = self.features[tests].astype(np.float32).T
         statistics = np.zeros((len(draws), len(tests)))
         for residual in self.residual.astype(np.float32):
-            shuffled = residual.take(draws)
+            shuffled = residual.take(draws, mode="wrap")
             totals = shuffled @ features
-            variances = np.square(shuffled, out=shuffled) @ features**2
+            variances = 0.0 if self.pooled else np.square(shuffled, out=shuffled) @ features**2
             statistics += totals**2 / np.maximum(variances, 1 / self.n_rows)
         return statistics
 
@@ -106,7 +117,7 @@ def p_values(
         batch = min(batch, most - drawn)
         n_units = blocks[0].n_units
         if blocks[0].sums is None:
-            draws = rng.permuted(np.broadcast_to(np.arange(n_units), (batch, n_units)), axis=1)
+            draws = permutations(rng, batch, n_units)
         else:
             draws = signs(rng, batch, n_units)
         for block, start, end in zip(blocks, starts, starts[1:]):
@@ -126,7 +137,7 @@ def p_values(
             break
         if decided(np.maximum(p, floor))[running].all():
             break
-        batch = min(drawn, 512)
+        batch = min(drawn, max(256, drawn // 4))
     return np.maximum(p, floor)
 
 

@@ -1,16 +1,19 @@
 """The screen and the re-tests: which fixed terms are associated with the target on these rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array, standardise
+from ..families.glm import Binomial, Multinomial
 from ..families.newton import Fit, fit_model
 from ..sample import Sample
-from ..terms.tree import Term
+from ..terms.tree import Term, reads
 from .association import OVERWHELMING, Association, has_spread, p_values, winsorise
 from .corrections import Correction
+
+Given = Mapping[Term, tuple[Term, ...]]
 
 
 @dataclass(frozen=True)
@@ -27,45 +30,53 @@ class Certificate:
     def passed(self) -> list[Term]:
         return [term for term, q in zip(self.terms, self.q_values) if q <= self.level]
 
+    def feature_scores(self) -> dict[int, float]:
+        """For each feature, the largest statistic of a term that reads it alone."""
+        scores: dict[int, float] = {}
+        for term, statistic in zip(self.terms, self.statistics.tolist()):
+            if len(set(reads(term))) == 1:
+                scores[reads(term)[0]] = max(statistic, scores.get(reads(term)[0], 0.0))
+        return scores
+
 
 def _beyond(fit: Fit, values: Array, groups: Array | None, null_deviance: float) -> Association:
     # What an exact fit leaves is rounding error, which follows the terms and is no evidence.
     exact = fit.outcome.quadratic and fit.at.deviance <= 1e-20 * null_deviance
-    return Association(
-        has_spread(fit.partial(values), values), fit.residual * (not exact), groups, len(fit.design)
-    )
+    is_labels = isinstance(fit.outcome, Binomial | Multinomial) and np.ptp(fit.at.weight) < 1e-12
+    partial = has_spread(fit.partial(values), values)
+    return Association(partial, fit.residual * (not exact), groups, len(fit.design), pooled=is_labels)
 
 
-def _tests(
-    sample: Sample, terms: Sequence[Term], given: Sequence[Term], marginal: bool
-) -> tuple[list[Association], Array]:
+def _tests(sample: Sample, terms: Sequence[Term], given: Given, marginal: bool) -> tuple[list[Association], Array]:
     """Blocks of tests, and the term that each test concerns."""
-    outcome, groups = sample.outcome, sample.groups
-    null = fit_model(outcome, sample.base, tolerance=1e-8)
-    design = np.concatenate([sample.base, sample.standardised(given)])
-    full = fit_model(outcome, design, tolerance=1e-6) if given else null
+    null = fit_model(sample.outcome, sample.base, tolerance=1e-8)
     blocks, owners = [], []
-    step = max(1, (1 << 22) // outcome.n)
-    for first in range(0, len(terms), step):
-        chunk = terms[first : first + step]
-        values = sample.values(chunk)
-        open_rows = np.arange(len(chunk))
-        if marginal:
-            blocks.append(_beyond(null, standardise(winsorise(values))[0], groups, null.deviance))
-            owners += list(first + open_rows)
-            open_rows = open_rows[blocks[-1].tail > OVERWHELMING] if given else open_rows[:0]
-        values = standardise(values[open_rows])[0]
-        outside = np.array([chunk[row] not in given for row in open_rows], dtype=bool)
-        if outside.any():
-            blocks.append(_beyond(full, values[outside], groups, null.deviance))
-            owners += list(first + open_rows[outside])
-        for row, own in zip(open_rows[~outside], values[~outside]):
-            if len(given) > 1 or not marginal:
-                rest = np.arange(len(design)) != len(sample.base) + given.index(chunk[row])
-                without = fit_model(outcome, design[rest], start=full.coef[:, rest], tolerance=1e-6)
-                blocks.append(_beyond(without, own[None], groups, null.deviance))
-                owners.append(first + row)
+    step = max(1, (1 << 22) // sample.outcome.n)
+
+    def add(fit: Fit, rows: Sequence[int], clip: bool) -> None:
+        for first in range(0, len(rows), step):
+            values = sample.values([terms[row] for row in rows[first : first + step]])
+            blocks.append(_beyond(fit, standardise(winsorise(values) if clip else values)[0], sample.groups, null.deviance))
+        owners.extend(rows)
+
+    is_open = np.ones(len(terms), dtype=bool)
+    if marginal:
+        add(null, range(len(terms)), clip=True)
+        is_open = np.concatenate([block.tail for block in blocks]) > OVERWHELMING
+    sharing: dict[tuple[Term, ...], list[int]] = {}
+    for row, term in enumerate(terms):
+        if is_open[row] and (given.get(term) or not marginal):
+            sharing.setdefault(given.get(term, ()), []).append(row)
+    adjusters = list(dict.fromkeys(term for others in sharing for term in others))
+    values = sample.standardised(adjusters)
+    for others, rows in sharing.items():
+        design = np.concatenate([sample.base, values[[adjusters.index(term) for term in others]]])
+        add(fit_model(sample.outcome, design, tolerance=1e-4), rows, clip=False)
     return blocks, np.array(owners)
+
+
+def each_given_the_rest(terms: Sequence[Term]) -> Given:
+    return {term: tuple(other for other in terms if other != term) for term in terms}
 
 
 def screen(
@@ -74,10 +85,10 @@ def screen(
     correction: Correction,
     rng: np.random.Generator,
     *,
-    given: Sequence[Term] = (),
+    given: Given | None = None,
     marginal: bool = True,
 ) -> Certificate:
-    """Test each term on its own (if `marginal`) and given the other terms in `given` (if there are any).
+    """Test each term on its own (if `marginal`), and given the terms that `given` lists for it.
 
     A term tested both ways has the null that neither association exists, and twice the smaller p-value.
     Every test is given the sample's required terms. `terms` and `given` must have been chosen without
@@ -85,8 +96,9 @@ def screen(
     """
     if not terms:
         return Certificate([], np.empty(0), np.empty(0), np.empty(0), correction.level)
+    given = given or {}
     blocks, owners = _tests(sample, terms, given, marginal)
-    ways = np.array([1 + (marginal and any(other != term for other in given)) for term in terms])
+    ways = np.array([1 + (marginal and bool(given.get(term))) for term in terms])
 
     def combined(p: Array) -> Array:
         smaller = np.ones(len(terms))

@@ -1,25 +1,29 @@
 """The forward step: orders the certified terms and decides how many to print."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
-from ..arrays import Array, largest, row_dots, sum_by_group
+from ..arrays import Array, row_dots, standardise, sum_by_group
 from ..certify.association import MANY_UNITS, has_spread, signs
-from ..families.newton import Fit, fit_model
+from ..families.newton import Fit, fit_model, with_intercept
 from ..sample import Sample
 from ..search.grammar import feature_fee, price
 from ..search.space import incidence
+from ..settings import Options
 from ..terms.tree import Term, reads
-from .stepwise import Menu, Subset, best_subset
+from .blend import Blend, blend
+from .refit import project
+from .stepwise import MANY_TERMS, WEAK_TERM_FACTOR, Menu, Subset, best_subset
 
 MAX_ROWS = 30_000
 LINES_BEYOND = 3
+# The search inflates gains, so terms pay more than their plain price. Where it found many real effects,
+# one more is likelier to be real too.
+SPARSE_RATE, DENSE_RATE = 1.3, 0.8
 BOOTSTRAP_DRAWS = 999
-# With a penalty, a term below `parsimony_tol` still counts if it removes this many times that share of
-# what is left unexplained. A weak term beside a strong one is such a term.
-WEAK_TERM_FACTOR = 40
 
 
 @dataclass(frozen=True)
@@ -29,74 +33,95 @@ class Path:
     terms: list[Term]
     explained: list[float]
     size: int
+    coefficients: Array | None = None  # intercept first, if the equation imitates a blend
 
 
-def _design_effects(sample: Sample, values: Array) -> Array:
-    """How many times more the score of each term varies than it would for independent rows."""
-    if sample.groups is None:
+def _design_effects(sample: Sample, values: Array, hint: Sequence[Term]) -> Array:
+    """How many times more each term's score varies than for independent rows of equal variance."""
+    if sample.groups is None and not sample.outcome.measured:
         return np.ones(len(values))
-    null = fit_model(sample.outcome, sample.base)
-    first = int(null.gains(values).argmax())
-    fit = fit_model(sample.outcome, np.concatenate([sample.base, values[[first]]]))
-    scores = fit.partial(values) * fit.residual[0]
-    sums = sum_by_group(scores, sample.groups)
-    return np.maximum(row_dots(sums, sums) / (row_dots(scores, scores) + 1e-300), 1.0)
+    fit = fit_model(sample.outcome, np.concatenate([sample.base, sample.standardised(hint[:MANY_TERMS])]))
+    residual, weight = fit.residual[0], fit.at.weight
+    centred = values - (values @ weight / weight.sum())[:, None]
+    sums = sum_by_group(centred * residual, sample.groups)
+    expected = centred**2 @ weight * (residual @ residual / weight.sum())
+    ratios = np.maximum(row_dots(sums, sums) / (expected + 1e-300), 1.0)
+    # Leaving one row out already pays for part of unequal variance, but for none of a group's.
+    return np.sqrt(ratios) if sample.groups is None else ratios
 
 
-def _menu(sample: Sample, terms: Sequence[Term], penalty: float) -> Menu:
+def _menu(sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty: float) -> tuple[Menu, list[int]]:
     values = sample.standardised(terms)
-    rates = penalty * _design_effects(sample, values)
-    paid = frozenset(j for term in sample.required for j in reads(term))
-    fees = incidence(terms, paid) * feature_fee(len(sample.table.sources)) * rates[:, None]
-    return Menu(sample.outcome, sample.base, values, rates * [price(term) for term in terms], fees)
+    rates = penalty * _design_effects(sample, values, hint)
+    term_rate = SPARSE_RATE if len(hint) <= MANY_TERMS else DENSE_RATE
+    read, features = incidence(terms, frozenset(j for term in sample.required for j in reads(term)))
+    fees = read * feature_fee(len(sample.table.sources)) * rates[:, None]
+    return Menu(sample.outcome, sample.base, values, rates * [term_rate * price(term) for term in terms], read, fees), features
 
 
-def _next(menu: Menu, current: Subset, among: Sequence[int]) -> Subset | None:
-    """`current` with whichever of `among` improves the fit most."""
-    falls = menu.falls(current)[0, :-1][list(among)]
-    # The score test can misorder terms where the likelihood is not quadratic.
-    best = largest(falls, 1 if menu.outcome.quadratic or len(among) > 3 * LINES_BEYOND else 2)
-    trials = [menu.subset([*current.members, among[index]], current) for index in best]
-    return min(trials, key=lambda trial: trial.fit.deviance, default=None)
+class _Walk:
+    """Adds terms one at a time, and keeps the R² along the way."""
+
+    def __init__(self, menu: Menu, null_deviance: float) -> None:
+        self.menu, self.null_deviance = menu, null_deviance
+        self.explained: list[float] = []
+        self._arrive(menu.subset([]))
+
+    def _arrive(self, subset: Subset) -> None:
+        self.current = subset
+        self.explained.append(float(self.menu.outcome.explained(subset.fit.at.deviance, self.null_deviance)))
+
+    def advance(self, among: Sequence[int]) -> bool:
+        if (following := self.menu.extended(self.current, among)) is not None:
+            self._arrive(following)
+        return following is not None
 
 
 def forward_path(
-    sample: Sample, terms: Sequence[Term], hint: Sequence[Term], tolerance: float, penalty: float
+    sample: Sample, terms: Sequence[Term], hint: Sequence[Term], options: Options, scores: Mapping[int, float]
 ) -> Path:
-    """With a penalty the terms that pay their price come first; without, the order is purely by gain."""
-    menu = _menu(sample, terms, penalty)
+    """With a penalty the terms that pay their price come first; without, the order is purely by gain.
+
+    `hint` is the search's own equation, and `scores` each feature's own statistic in the screen.
+    """
+    penalty, tolerance = options.parsimony_penalty, options.parsimony_tol
+    menu, features = _menu(sample, terms, hint, penalty)
     most = max(min(len(terms), sample.outcome.n // 3), 1)
-    current = menu.subset([])
-    null_deviance = fit_model(sample.outcome, sample.base[:1]).at.deviance
+    walk = _Walk(menu, fit_model(sample.outcome, sample.base[:1]).at.deviance)
     everything = list(range(len(terms)))
-    eligible = everything
+    eligible, blended = everything, None
     if penalty:
-        eligible = best_subset(
-            menu, [[terms.index(term) for term in hint if term in terms], []], most
-        ).members
-        eligible = eligible or [int(menu.profits(current)[0].argmax()) % len(terms)]
+        start = [terms.index(term) for term in hint if term in terms]
+        priced = menu.with_floor(tolerance, menu.subset(start), walk.null_deviance)
+        eligible = best_subset(priced, [start, []], most).members
+        eligible = eligible or [int(menu.profits(walk.current, menu.moves(walk.current))[0, :-1].argmax())]
+        if options.shrinkage:
+            prices = np.array([price(term) for term in terms])
+            junk_odds = len(sample.table.sources) * ndtr([-scores.get(j, 0.0) for j in features])
+            blended = blend(menu, eligible, prices, junk_odds, tolerance)
 
-    explained = [float(sample.outcome.explained(current.fit.at.deviance, null_deviance))]
-
-    def advance(among: Sequence[int]) -> bool:
-        nonlocal current
-        following = _next(menu, current, [member for member in among if member not in current.members])
-        if following is not None:
-            current = following
-            explained.append(float(sample.outcome.explained(current.fit.at.deviance, null_deviance)))
-        return following is not None
-
-    size = 0
-    while len(current.members) < most and advance(eligible):
-        gain = explained[-1] - explained[-2]
-        is_weak_term = penalty and gain >= WEAK_TERM_FACTOR * tolerance * (1 - explained[-2])
-        if gain >= tolerance or is_weak_term or not size:
-            size = len(current.members)
+    size, coefficients = 0, None
+    if blended is not None:
+        while walk.advance(blended.members):
+            size += 1
+        coefficients = _in_own_units(sample, [terms[member] for member in walk.current.members], blended)
+    while blended is None and len(walk.current.members) < most and walk.advance(eligible):
+        before, after = walk.explained[-2:]
+        is_weak_term = penalty and after - before >= WEAK_TERM_FACTOR * tolerance * (1 - before)
+        if after - before >= tolerance or is_weak_term or not size:
+            size = len(walk.current.members)
         elif not penalty:
             break
-    while len(current.members) < size + LINES_BEYOND and advance(everything):
+    while len(walk.current.members) < size + LINES_BEYOND and walk.advance(everything):
         pass
-    return Path([terms[member] for member in current.members], explained, size)
+    return Path([terms[member] for member in walk.current.members], walk.explained, size, coefficients)
+
+
+def _in_own_units(sample: Sample, terms: Sequence[Term], blended: Blend) -> Array:
+    values, means, spreads = standardise(sample.values([*sample.required, *terms]))
+    coef = project(blended.eta, with_intercept(values), blended.weight)
+    slopes = coef[:, 1:] / np.where(spreads > 0, spreads, np.inf)
+    return np.column_stack([coef[:, 0] - slopes @ means, slopes])
 
 
 def beyond_chance(

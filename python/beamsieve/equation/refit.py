@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..arrays import Array, standardise, sum_by_group
+from ..families.base import Outcome
 from ..families.cox import Cox
 from ..families.newton import Fit, fit_model, solve, with_intercept
 from ..sample import Sample
@@ -14,38 +15,64 @@ from ..terms.tree import Term
 
 # Shrinkage must improve the leave-one-out likelihood by this many nats to replace maximum likelihood.
 WORTH_SHRINKING = 2.0
-RIDGES = (0.03, 0.3, 1.0, 3.0, 10.0, 30.0)
+MAX_SHRUNK_ROWS = 5_000
+RIDGES = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.003, 0.0003)
 
 
 class Coefficients(NamedTuple):
     slopes: Array  # (outputs, terms), in the terms' own units
     intercept: Array
     fit: Fit
+    is_shrunk: bool
 
 
 def _unpenalised(sample: Sample, design: Array) -> Fit:
     return fit_model(sample.outcome, design, ridge=0.0, tolerance=1e-16, max_steps=25)
 
 
-def refit(sample: Sample, terms: Sequence[Term], shrink: bool) -> Coefficients:
-    """Maximum likelihood on all the sample's rows, unless it does not exist or ridge clearly predicts better."""
-    outcome = sample.outcome
-    design = with_intercept(sample.values(terms))
+def best_ridge(outcome: Outcome, base: Array, values: Array) -> Fit:
+    """The ridge fit with the least leave-one-out deviance, found by relaxing the penalty while that falls."""
+    # Scaled up, the required terms all but escape the penalty.
+    design = np.concatenate([base[:1], 100 * base[1:], values])
+    ridges = [ridge for ridge in RIDGES if outcome.quadratic or outcome.steadying <= ridge <= 10]
+    best = fit = fit_model(outcome, design, ridge=ridges[0])
+    for ridge in ridges[1:]:
+        fit = fit_model(outcome, design, start=fit.coef, ridge=ridge, tolerance=0.1)
+        if fit.held_out_deviance > best.held_out_deviance:
+            break
+        best = fit
+    return best
+
+
+def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | None = None) -> Coefficients:
+    """Maximum likelihood on all the sample's rows, unless it does not exist or shrinkage predicts better.
+
+    `terms` start with the required ones. `blended` holds the coefficients of a blend, intercept first.
+    """
+    outcome, first = sample.outcome, 1 + len(sample.required)
+    design = np.ones((1 + len(terms), outcome.n))
     means, spreads = np.zeros(len(terms)), np.zeros(len(terms))
-    for row in range(len(terms)):
-        design[row + 1], (means[row],), (spreads[row],) = standardise(design[row + 1][None])
-    best = _unpenalised(sample, design)
-    if not best.converged:
-        best = fit_model(outcome, design, tolerance=1e-12)
-    if shrink and outcome.shrinkable and terms and outcome.n <= 5000:
-        fits = [best]
-        for ridge in RIDGES:
-            fits.append(fit_model(outcome, design, start=fits[-1].coef, ridge=ridge, tolerance=1e-4))
-        misfits = [float(outcome.nats(fit.held_out_deviance)) for fit in fits]
-        if min(misfits) < misfits[0] - WORTH_SHRINKING:
-            best = fits[int(np.argmin(misfits))]
+    for row, term in enumerate(terms):
+        design[row + 1], (means[row],), (spreads[row],) = standardise(sample.values([term]))
+    if blended is not None:
+        coef = np.column_stack([blended[:, 0] + blended[:, 1:] @ means, blended[:, 1:] * spreads])
+        best, is_shrunk = Fit.of(outcome, design, coef), True
+    else:
+        best = _unpenalised(sample, design)
+        if is_shrunk := not best.converged:
+            best = fit_model(outcome, design, tolerance=1e-12)
+        if shrink and outcome.shrinkable and len(design) > first + 1 and outcome.n <= MAX_SHRUNK_ROWS:
+            ridged = best_ridge(outcome, design[:first], design[first:])
+            if outcome.nats(ridged.held_out_deviance) < outcome.nats(best.held_out_deviance) - WORTH_SHRINKING:
+                best, is_shrunk = Fit.of(outcome, design, project(ridged.eta, design, ridged.at.weight)), True
     slopes = best.coef[:, 1:] / np.where(spreads > 0, spreads, np.inf)
-    return Coefficients(slopes, best.coef[:, 0] - slopes @ means, best)
+    return Coefficients(slopes, best.coef[:, 0] - slopes @ means, best, is_shrunk)
+
+
+def project(eta: Array, design: Array, weight: Array) -> Array:
+    """The coefficients on `design` that come closest to the linear predictor `eta`."""
+    root = np.sqrt(weight)
+    return np.linalg.lstsq((design * root).T, (eta * root).T, rcond=1e-9)[0].T
 
 
 class Intervals(NamedTuple):

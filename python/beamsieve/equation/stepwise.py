@@ -1,18 +1,24 @@
 """Finds the subset of terms with the best likelihood for its price, by adding, dropping and swapping."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, largest
+from ..arrays import Array
 from ..families.base import Outcome
 from ..families.newton import Fit, fit_model
 
 # A term must keep this share of its variance after the others to count as new.
 NOVELTY = 1e-9
 TRIALS_PER_STEP = 5
+# Past this many terms a table evidently has many real effects, and further terms are priced lower.
+MANY_TERMS = 7
+# A term below a tolerance on R² still counts if it removes this many times that share of what is left
+# unexplained. A weak term beside a strong one is such a term.
+WEAK_TERM_FACTOR = 40
 
 
 @dataclass
@@ -20,6 +26,11 @@ class Subset:
     members: list[int]
     fit: Fit
     cost: float  # nats: leave-one-out misfit plus price
+
+
+class Moves(NamedTuple):
+    dropped: Array  # (ways, members)
+    falls: Array  # in deviance, exact for least squares; column j adds term j, and the last adds nothing
 
 
 @dataclass
@@ -30,11 +41,25 @@ class Menu:
     base: Array  # the intercept and the required terms
     values: Array  # standardised
     prices: Array
-    fees: Array  # (terms, features): the fee where the term reads the feature, else 0
+    reads: Array  # (terms, features): 1 where the term reads the feature
+    fees: Array  # the same shape: the fee for it
 
     @cached_property
     def squares(self) -> Array:
         return self.values**2
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.einsum("ij,ij,j->i", self.values, self.values, self.outcome.weight)
+
+    def with_floor(self, tolerance: float, near: Subset, null_deviance: float) -> "Menu":
+        """The menu with no term cheaper than a gain of `tolerance` in R² is worth around `near`."""
+        deviance, outcome = near.fit.at.deviance, self.outcome
+        unexplained = 1 - outcome.explained(deviance, null_deviance)
+        slope = outcome.explained(deviance - 1e-6 * null_deviance, null_deviance) - (1 - unexplained)
+        fall = tolerance * min(1.0, WEAK_TERM_FACTOR * unexplained) * 1e-6 * null_deviance / max(slope, 1e-300)
+        floor = outcome.nats(deviance + abs(fall)) - outcome.nats(deviance) - outcome.outputs
+        return replace(self, prices=np.maximum(self.prices, floor + self.prices / 4))
 
     def subset(self, members: Sequence[int], near: Subset | None = None) -> Subset:
         members = list(members)
@@ -45,6 +70,17 @@ class Menu:
         price = self.prices[members].sum() + self.fees[members].max(axis=0, initial=0.0).sum()
         return Subset(members, fit, float(self.outcome.nats(fit.held_out_deviance) + price))
 
+    def extended(self, current: Subset, among: Sequence[int]) -> Subset | None:
+        """`current` with whichever of `among` improves the fit most, or None if none adds anything new."""
+        falls = self.moves(current).falls[0, list(among)]
+        if not np.isfinite(falls).any():
+            return None
+        return self.subset([*current.members, among[int(falls.argmax())]], current)
+
+    def restricted(self, rows: Sequence[int]) -> "Menu":
+        rows = list(rows)
+        return Menu(self.outcome, self.base, self.values[rows], self.prices[rows], self.reads[rows], self.fees[rows])
+
     def _start(self, members: list[int], near: Subset) -> Array:
         """Coefficients that best reproduce the neighbouring fit's linear predictor."""
         if members[: len(near.members)] == near.members:
@@ -54,69 +90,90 @@ class Menu:
         gram = weighted @ design.T + (near.fit.ridge + 1e-9) * np.eye(len(design))
         return np.linalg.solve(gram, weighted @ near.fit.eta.T).T
 
-    def falls(self, current: Subset) -> Array:
-        """The fall in deviance from each move, exact for least squares.
-
-        Row 0 drops nothing and row i + 1 drops member i. Column j adds term j, and the last adds nothing.
-        """
+    def moves(self, current: Subset, merging: bool = False) -> Moves:
+        """Every way to drop at most one member, or if `merging` two that share a feature, and add at most one."""
         fit, first = current.fit, len(self.base)
         overlap = (fit.design * fit.at.weight) @ self.values.T
         loading = fit.inverse @ overlap
-        size = self.squares @ fit.at.weight
+        size = self._sizes if self.outcome.quadratic else self.squares @ fit.at.weight
         spread = size - np.einsum("ij,ij->j", overlap, loading)
-        coef = fit.working_coef
         score = fit.residual @ self.values.T
         if fit.ridge:
             score -= (fit.residual @ fit.design.T) @ loading
 
-        variance = np.diag(fit.inverse)[first:, None]
-        released = loading[first:] / variance
-        spreads = np.vstack([spread, spread + loading[first:] * released])
-        scores = np.concatenate([score[:, None], score[:, None] + coef[:, first:, None] * released], axis=1)
-        added = np.where(spreads > NOVELTY * size, (scores**2).sum(axis=0) / (spreads + fit.ridge), -np.inf)
-        added[:, current.members] = -np.inf
-        lost = np.append(0.0, (coef[:, first:] ** 2).sum(axis=0) / variance[:, 0])
-        return np.column_stack([added, np.zeros(len(lost))]) - lost[:, None]
+        # Row 0 stands for no member. Each drop is a rank-one update of the spreads and the scores.
+        inverse, count = fit.inverse[first:, first:], len(current.members)
+        loading = np.concatenate([np.zeros((1, len(size))), loading[first:]])
+        coef = np.concatenate([np.zeros((len(score), 1)), fit.working_coef[:, first:]], axis=1)
+        variance = np.concatenate([[1.0], inverse.diagonal()])
+        released = loading / variance[:, None]
+        spreads = spread + loading * released
+        scores = score[:, None] + coef[:, :, None] * released
+        lost = (coef**2).sum(axis=0) / variance
+        dropped = np.eye(count + 1, count, -1, dtype=bool)
+        if merging:
+            features = self.reads[current.members]
+            i, j = np.nonzero(np.triu(features @ features.T, 1))
+            ratio = inverse[i, j] / variance[i + 1]
+            left = np.maximum(variance[j + 1] - ratio * inverse[i, j], 1e-300)
+            loading = loading[j + 1] - ratio[:, None] * loading[i + 1]
+            coef = coef[:, j + 1] - ratio * coef[:, i + 1]
+            spreads = spreads[i + 1] + loading**2 / left[:, None]
+            scores = scores[:, i + 1] + (coef / left)[:, :, None] * loading
+            lost = lost[i + 1] + (coef**2).sum(axis=0) / left
+            dropped = dropped[i + 1] | dropped[j + 1]
 
-    def profits(self, current: Subset) -> Array:
-        """The predicted fall in cost from each move, laid out as in `falls`."""
+        falls = np.zeros((len(lost), len(size) + 1))
+        falls[:, :-1] = np.where(spreads > NOVELTY * size, (scores**2).sum(axis=0) / (spreads + fit.ridge), -np.inf)
+        falls[:, current.members] = -np.inf
+        return Moves(dropped, falls - lost[:, None])
+
+    def profits(self, current: Subset, moves: Moves) -> Array:
+        """The predicted fall in cost from each move."""
         deviance, nats = current.fit.deviance, self.outcome.nats
-        falls = self.falls(current)
         held = self.fees[current.members]
-        readers = (held > 0).sum(axis=0)
-        refunded = np.vstack([np.zeros(held.shape[1]), held * (readers == 1)])
-        unpaid = (readers == 0) | (refunded > 0)
+        unpaid = ~moves.dropped @ held == 0
         # Leaving one out costs about a nat for each coefficient.
         prices = self.prices + self.outcome.outputs
-        paid = np.column_stack([prices + unpaid @ self.fees.T, np.zeros(len(refunded))])
-        refund = np.append(0.0, prices[current.members]) + refunded.sum(axis=1)
-        profits = nats(deviance) - nats(deviance - falls) - paid + refund[:, None]
-        profits[0, -1] = -np.inf
+        refunds = moves.dropped @ prices[current.members] + unpaid @ held.max(axis=0, initial=0.0)
+        profits = (nats(deviance) + refunds)[:, None] - nats(deviance - moves.falls)
+        profits[:, :-1] -= prices + unpaid @ self.fees.T
+        profits[~moves.dropped.any(axis=1), -1] = -np.inf
         return profits
+
+
+def _better(menu: Menu, current: Subset, most: int, merging: bool, failures: Array) -> Subset | None:
+    """The first of the most promising moves that an exact fit confirms."""
+    moves = menu.moves(current, merging)
+    profits = menu.profits(current, moves)
+    profits[:, :-1][:, failures[:-1] >= 2] = -np.inf
+    if len(current.members) >= most and not merging:
+        profits[0] = -np.inf
+    # Leaving one out can expose a high-leverage member that the prediction thinks worth keeping.
+    profits[:, -1] += 1.0
+    for _ in range(TRIALS_PER_STEP if profits.size else 0):
+        row, added = divmod(int(profits.argmax()), profits.shape[1])
+        if not profits[row, added] > 1e-6:
+            break
+        profits[row, added] = -np.inf
+        members = [member for member, goes in zip(current.members, moves.dropped[row]) if not goes]
+        trial = menu.subset(members + [added] * (added < len(menu.values)), current)
+        if trial.cost < current.cost - 1e-6:
+            return trial
+        failures[added] += 1
+    return None
 
 
 def improve(menu: Menu, current: Subset, most: int) -> Subset:
     """Take profitable moves until none is left, keeping to `most` terms."""
     failures = np.zeros(len(menu.values) + 1)
     for _ in range(6 * most + 6):
-        profits = menu.profits(current)
-        profits[:, :-1][:, failures[:-1] >= 2] = -np.inf
-        if len(current.members) >= most:
-            profits[0] = -np.inf
-        # Leaving one out can expose a high-leverage member that the prediction thinks worth keeping.
-        profits[1:, -1] += 1.0
-        for move in largest(profits, TRIALS_PER_STEP + len(current.members) // 2):
-            dropped, added = divmod(int(move), profits.shape[1])
-            if profits[dropped, added] <= 1e-6:
-                return current
-            members = [member for row, member in enumerate(current.members, 1) if row != dropped]
-            trial = menu.subset(members + [added] * (added < len(menu.values)), current)
-            if trial.cost < current.cost - 1e-6:
-                current = trial
-                break
-            failures[added] += 1
-        else:
+        better = _better(menu, current, most, False, failures)
+        if better is None and len(current.members) > 1:
+            better = _better(menu, current, most, True, failures)
+        if better is None:
             break
+        current = better
     return current
 
 

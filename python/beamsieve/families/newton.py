@@ -32,6 +32,12 @@ class Fit:
     ridge: float
     converged: bool
 
+    @classmethod
+    def of(cls, outcome: Outcome, design: Array, coef: Array) -> "Fit":
+        """The model with the given coefficients."""
+        eta = coef @ design
+        return cls(outcome, design, coef, eta, outcome.expand(eta), 0.0, True)
+
     @cached_property
     def deviance(self) -> float:
         """The deviance plus the ridge penalty."""

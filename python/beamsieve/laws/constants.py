@@ -11,18 +11,28 @@ from ..search.grammar import FREE_PRICE, READ_PRICE, SIMPLE_NUMBERS, constant_pr
 from ..terms.tree import Term
 from .sketch import Sketch
 
-_EXPONENTS = [
-    0.0,
-    *(s * e for e in (1, 2, 0.5, 3, 4, 5, 6, 1.5, 2.5, 1 / 3, 2 / 3, 0.25, 0.75) for s in (1, -1)),
-]
-_NUMBERS = [0.0, *(s * number for number in (1.0, *SIMPLE_NUMBERS) for s in (1, -1))]
-_WIDTH = max(len(_EXPONENTS), len(_NUMBERS))
-# Row 0 is for scales and shifts and row 1 for exponents. Zero removes a part, which refunds its price.
-_OPTIONS = np.array([row + [np.inf] * (_WIDTH - len(row)) for row in (_NUMBERS, _EXPONENTS)], dtype=float)
+_POWERS = (1, 2, 0.5, 3, 4, 5, 6, 1.5, 2.5, 1 / 3, 2 / 3, 0.25, 0.75)
+_PLAIN_NUMBERS = (1.0, *(number for number in SIMPLE_NUMBERS if (12 * number) % 1 == 0))
+# The sizes that each kind of constant may snap to, and their price.
+_SIMPLE = {
+    "exponent": (_POWERS, exponent_price),
+    "angle": ((1.0, *SIMPLE_NUMBERS), constant_price),
+    "scale": (_PLAIN_NUMBERS, constant_price),
+    "shift": ((1.0,), constant_price),
+    "knot": ((), constant_price),
+    "fixed": ((), constant_price),
+}
+_KINDS = list(_SIMPLE)
+_OPTIONS = np.full((len(_SIMPLE), 2 * len(_POWERS) + 1), np.inf)
 _OPTION_PRICES = np.zeros(_OPTIONS.shape)
-_OPTION_PRICES[0, : len(_NUMBERS)] = [constant_price(number) for number in _NUMBERS]
-_OPTION_PRICES[1, 1 : len(_EXPONENTS)] = [exponent_price(exponent) for exponent in _EXPONENTS[1:]]
-_OPTION_PRICES[:, 0] = -READ_PRICE - 1
+for _row, (_sizes, _price) in enumerate(_SIMPLE.values()):
+    # Zero removes a part, which refunds its price.
+    _OPTIONS[_row, : 2 * len(_sizes) + 1] = [0, *_sizes, *(-size for size in _sizes)]
+    _OPTION_PRICES[_row, : 2 * len(_sizes) + 1] = [-READ_PRICE - 1, *map(_price, _OPTIONS[_row, 1 : 2 * len(_sizes) + 1])]
+
+
+def _rows(kinds: Array) -> list[int]:
+    return [_KINDS.index(kind) for kind in kinds.tolist()]
 
 
 class Target:
@@ -138,7 +148,7 @@ def _snaps(sketch: Sketch, target: Target, at: Solved, free: Array, most: int) -
     """Constants after up to `most` snaps, the surest first; which stay free; and the misfit allowed."""
     belief = _Belief(sketch, target, at, free)
     is_exponent = (sketch.kinds[free] == "exponent").astype(int)
-    options, prices = _OPTIONS[is_exponent], _OPTION_PRICES[is_exponent]
+    options, prices = _OPTIONS[_rows(sketch.kinds[free])], _OPTION_PRICES[_rows(sketch.kinds[free])]
     stay, allowed = FREE_PRICE + 1.0 + is_exponent, 0.0
     for _ in range(most):
         costs = prices + (options - belief.mean[:, None]) ** 2 / (2 * belief.variance()[:, None])
@@ -197,5 +207,5 @@ def rounded(terms: Sequence[Term], target: Target) -> list[Term]:
 
 def unsnapped(sketch: Sketch) -> Array:
     """The adjustable constants that are not at a simple value."""
-    options = _OPTIONS[(sketch.kinds == "exponent").astype(int)]
+    options = _OPTIONS[_rows(sketch.kinds)]
     return sketch.adjustable & ~(options == sketch.start[:, None]).any(axis=1)

@@ -5,20 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..search.atoms import is_two_valued
+from ..arrays import standardise
+from ..families.newton import fit_model
 from ..search.beam import Beam
 from ..search.grammar import price
 from ..search.shortlist import by_spread
+from ..search.space import Space
 from ..terms.evaluate import evaluate_all
 from ..terms.tree import Column, Term, reads
 from .algebra import loosen, tidy_terms
 from .constants import Target, descend, rounded, snap, solve_outer, unsnapped
-from .factors import Library, LogFit
+from .factors import SCAN_ROWS, Library, LogFit, monomial
 from .growth import Additions, extensions
 from .sketch import Sketch
 from .sums import law_atoms, linked_sums, plain_sums
 
 MAX_FEATURES = 9
+MAX_ROWS = 1_000
+NEIGHBOUR_ROWS = 400
 # Above this R² the form of an equation can be told from its approximations.
 PRECISE = 0.975
 
@@ -29,11 +33,36 @@ class Law(NamedTuple):
     rss: float
 
 
+def power_law(beam: Beam) -> list[Term]:
+    """The monomial with whole and half exponents that a regression of log|y| suggests, if it fits closely."""
+    space = beam.space
+    features = np.flatnonzero(space.is_continuous & (space.rows != 0).all(axis=1))
+    if not space.outcome.quadratic or not 0 < len(features) <= SCAN_ROWS // 4:
+        return []
+    fit = LogFit(Target(space.rows, space.base, beam.null), features.tolist(), 0.0, noise=0.1 * space.outcome.y.std() / np.abs(space.outcome.y).max())
+    exponents, explained = fit.exponents()
+    return [monomial(fit.features, np.round(2 * exponents) / 2)] if explained > 0.9 else []
+
+
+def closed_forms(beam: Beam) -> list[tuple[Term, ...]]:
+    """The best few equations that the closed-form search finds, starting from the beam's."""
+    space = beam.space
+    if space.n <= MAX_ROWS:
+        return [law.terms for law in LawSearch(beam, space).run()[:3]]
+    # A form shows in a thousand rows; its constants then deserve all of them.
+    found = [law.terms for law in LawSearch(beam, space.thinned(MAX_ROWS)).run()[:3]]
+    whole = LawSearch(beam, space)
+    whole.polish(found[0])
+    return [whole.ranked[0].terms, *found]
+
+
 class LawSearch:
-    def __init__(self, beam: Beam) -> None:
-        self.space = space = beam.space
-        self.beam = beam
-        self.target = Target(space.rows, space.base, beam.best.fit)
+    def __init__(self, beam: Beam, space: Space) -> None:
+        self.space, self.beam = space, beam
+        fit = beam.best.fit
+        if space is not beam.space:
+            fit = fit_model(space.outcome, np.concatenate([space.base, standardise(evaluate_all(beam.chosen, space.rows, space.n))[0]]))
+        self.target = Target(space.rows, space.base, fit)
         self.found: dict[tuple[Term, ...], Law] = {}
         self.rival = self._keep(beam.chosen) or Law(
             (), float(self.target.nats(self.target.total)), self.target.total
@@ -54,27 +83,28 @@ class LawSearch:
     def run(self) -> list[Law]:
         """Equations found, the best first."""
         if self.rival.terms:
-            self._polish(self.rival.terms)
-        if not self.features:
+            self.polish(self.rival.terms)
+        # Off the Gaussian scale the target is only a local approximation, too rough to tell forms apart.
+        if not self.features or not self.space.outcome.quadratic:
             return self.ranked
-        additions = Additions(self.space, self.features, 60)
+        additions = Additions(self.space, self.target.columns, self.features, 60)
         if not self._is_settled(additions):
             self._refine([LogFit(self.target, self.features, 0.0, self.noise).seed()])
             if not self._is_settled(additions):
                 self._grow(additions, rounds=1, leaders=1)
-                if self._is_promising():
+                if not self._is_settled(additions) and self._is_promising():
                     self._search_widely()
         return self.ranked
 
     def _search_widely(self) -> None:
-        additions = Additions(self.space, self.features, 900)
+        additions = Additions(self.space, self.target.columns, self.features, 900)
         atoms = law_atoms(self.space, self.features)
         stages = (
-            lambda: self._scan_factors(0.0),
+            lambda: self._scan_factors(0.0, additions),
             lambda: self._refine_all(plain_sums(self.space, self.target, atoms)),
             lambda: self._refine_all(linked_sums(self.space, self.target, atoms, self.noise)),
             lambda: self._grow(additions, rounds=2, leaders=2),
-            self._scan_beyond_offset,
+            lambda: self._scan_beyond_offset(additions),
             lambda: self._grow(additions, rounds=2, leaders=1),
         )
         for number, stage in enumerate(stages, 1):
@@ -94,8 +124,8 @@ class LawSearch:
             scaled = beam.shortlist.scaled
             varying = by_spread(scaled, beam.best.fit, 3)
             size = np.abs(beam.best.fit.residual[0])
-            order += [j for j in varying if np.corrcoef(np.abs(scaled[j]), size)[0, 1] > 4 / np.sqrt(space.n)]
-        smooth = [int(j) for j in dict.fromkeys(order) if not is_two_valued(space.rows[j])]
+            order += [j for j in varying if np.corrcoef(np.abs(scaled[j]), size)[0, 1] > 4 / np.sqrt(len(size))]
+        smooth = [int(j) for j in dict.fromkeys(order) if space.is_continuous[j]]
         return sorted(smooth[:MAX_FEATURES])
 
     def _keep(self, terms: Sequence[Term]) -> Law | None:
@@ -120,10 +150,10 @@ class LawSearch:
         except (OverflowError, ZeroDivisionError):
             return []
 
-    def _polish(self, terms: Sequence[Term]) -> None:
+    def polish(self, terms: Sequence[Term]) -> None:
         """Adjust the constants that the beam search took from a grid."""
         sketch = Sketch(terms, self.target.columns)
-        free = sketch.adjustable & (unsnapped(sketch) | (sketch.kinds == "shift"))
+        free = sketch.adjustable & (unsnapped(sketch) | np.isin(sketch.kinds, ("shift", "knot")))
         if free.any() and (at := descend(sketch, self.target, sketch.start, free, steps=6)) is not None:
             self._keep(rounded(self._tidy(snap(sketch, self.target, at, free)), self.target))
 
@@ -171,18 +201,22 @@ class LawSearch:
             if profits.max() > 0:
                 self._keep_simplest([term for i, term in enumerate(law.terms) if i != profits.argmax()])
 
-    def _scan_factors(self, offset: float) -> None:
+    def _scan_factors(self, offset: float, additions: Additions) -> None:
         fit = LogFit(self.target, self.features, offset, self.noise)
-        self._refine_all([seed] for seed in Library(self.space, fit).seeds(4))
+        for seed in Library(self.space, fit).seeds(4):
+            leader = self.ranked[0]
+            self._refine([seed])
+            if self.ranked[0] is not leader and self._is_settled(additions):
+                return
 
-    def _scan_beyond_offset(self) -> None:
+    def _scan_beyond_offset(self, additions: Additions) -> None:
         """Scan again with the best single term's intercept taken off the target."""
         single = next((law for law in self.ranked if len(law.terms) == 1), None)
         if single is not None:
             values = evaluate_all(single.terms, self.target.columns, self.target.n)[0]
             offset = np.polyfit(values / np.abs(values).max(), self.target.y, 1)[1]
             if abs(offset) > 2 * self.noise:
-                self._scan_factors(float(offset))
+                self._scan_factors(float(offset), additions)
 
     def _grow(self, additions: Additions, rounds: int, leaders: int) -> None:
         for _ in range(rounds):
@@ -201,10 +235,13 @@ class LawSearch:
             return False
         if confirmed and repeats and len(best.terms) > 1:
             return False
-        return not extensions(best.terms, self.target, additions, 1) and not self._neighbours_agree(best)
+        can_grow = best.terms not in self._grown and extensions(best.terms, self.target, additions, 1)
+        return not can_grow and not self._neighbours_agree(best)
 
     def _is_promising(self, tried: bool = False) -> bool:
         best = self.ranked[0]
+        if len({j for term in best.terms for j in reads(term)} - set(self.features)) > 1:
+            return False
         if self.noise**2 * self.target.n < (1 - PRECISE) * self.target.total:
             return True
         is_closed_form = best is not self.rival and len(best.terms) == 1
@@ -212,15 +249,15 @@ class LawSearch:
 
     def _neighbours_agree(self, law: Law) -> bool:
         """Whether nearby rows have like residuals, as they do when a smooth pattern remains."""
-        if len(self.features) > 4 or self.beam.shortlist is None:
+        if len(self.features) > 5:
             return False
         residual = self.target.response
         if law.terms:
             sketch = Sketch(law.terms, self.target.columns)
             at = solve_outer(sketch, self.target, sketch.start)
             residual = residual if at is None else at.residual
-        points = self.beam.shortlist.scaled[self.features, :400]
+        points = standardise(self.space.rows[self.features, :NEIGHBOUR_ROWS])[0].astype(np.float32)
         closeness = 2 * points.T @ points - (points**2).sum(axis=0)
         np.fill_diagonal(closeness, -np.inf)
-        agreement = residual[:400] * residual[closeness.argmax(axis=1)]
-        return bool(agreement.sum() > 5 * np.sqrt(agreement @ agreement))
+        agreement = residual[:NEIGHBOUR_ROWS] * residual[closeness.argmax(axis=1)]
+        return bool(agreement.sum() > 4.5 * np.sqrt(agreement @ agreement))

@@ -102,6 +102,12 @@ class LogFit:
         self.design = np.vstack([np.ones(len(order)), logs - logs.mean(axis=1, keepdims=True)]) * self.weight
         self.response = np.log(size[order] + 1e-300) * self.weight
 
+    def exponents(self) -> tuple[Array, float]:
+        """The best monomial's exponents, and the share of the variation in log|y| that it explains."""
+        coef = np.linalg.lstsq(self.design.T, self.response, rcond=None)[0]
+        centred = self.response - self.weight * (self.weight @ self.response) / (self.weight @ self.weight)
+        return coef[1:], float(1 - ((self.response - coef @ self.design) ** 2).sum() / (centred @ centred))
+
     def seed(self, factors: Sequence[Term] = (), logs: Array | None = None) -> Term:
         """The monomial, times the given factors, with exponents from the regression."""
         design = self.design if logs is None else np.vstack([self.design, logs])

@@ -11,7 +11,7 @@ from ..arrays import Array, largest
 from ..search.grammar import FREE_PRICE, READ_PRICE, price
 from ..search.kernel import Projection, product_gains, unit_rows
 from ..search.space import Space
-from ..terms.evaluate import evaluate_all
+from ..terms.evaluate import FUNCTIONS, evaluate_all
 from ..terms.tree import ONE, Call, Column, Product, Sum, Term, affine, as_sum, factors_of, times, total
 from .constants import Target, solve_outer, tangents, unsnapped
 from .factors import monomial, monomial_patterns, monomial_values
@@ -22,37 +22,44 @@ _SWEEPS = np.arange(1.0, 9.0, 0.5)
 
 
 class Additions:
-    """Small terms that can be added somewhere. Monomials become terms only when picked."""
+    """Small terms that can be added somewhere: monomials, waves and logs, made into terms only when picked."""
 
-    def __init__(self, space: Space, features: Sequence[int], monomials: int) -> None:
+    def __init__(self, space: Space, columns: Array, features: Sequence[int], monomials: int) -> None:
         self.features = features
         patterns, prices = monomial_patterns(len(features))
         can_divide = np.array([space.domain.clear(Column(j)) for j in features])
         kept = np.flatnonzero(~((patterns < 0) & ~can_divide).any(axis=1))
         kept = kept[np.argsort(prices[kept], kind="stable")[:monomials]]
         self.patterns = patterns[kept]
-        self.others: list[Term] = [ONE]
-        self.others += [t for t in _waves(space, features) if space.grammar.allows(t)]
-        self.others += [t for j in features if space.admits(t := Call("log", Column(j)))]
-        values = [monomial_values(space.rows[list(features)], self.patterns)]
-        values.append(evaluate_all(self.others, space.rows, space.n))
-        self.values = np.nan_to_num(unit_rows(np.concatenate(values)), copy=False)
-        self.prices = np.append(prices[kept], [price(term) + READ_PRICE for term in self.others])
+        self.plain: list[Term] = [ONE, *(t for j in features if space.admits(t := Call("log", Column(j))))]
+        n = columns.shape[1]
+        values = [unit_rows(monomial_values(columns[list(features)], self.patterns))]
+        values.append(unit_rows(evaluate_all(self.plain, columns, n)))
+        costs = [prices[kept], [price(term) + READ_PRICE for term in self.plain]]
+
+        self.waves: list[tuple[str, Term, float]] = []
+        names = [name for name in ("sin", "cos") if name in space.grammar.operators]
+        angles: list[Term] = [Column(j) for j in features]
+        angles += [times(*pair) for pair in combinations(angles, 2)]
+        for angle, row in zip(angles, evaluate_all(angles, columns, n)):
+            span = row.max() - row.min()
+            scales = np.pi / span * (_SWEEPS if isinstance(angle, Column) else _SWEEPS[:1])
+            scales = np.append(scales, [1.0] * bool(1 < span < 50))
+            turned = (scales[:, None] * row).astype(np.float32)
+            for name in names:
+                self.waves += [(name, angle, scale) for scale in scales.tolist()]
+                values.append(FUNCTIONS[name](turned))
+                costs.append(price(Call(name, angle)) + READ_PRICE + FREE_PRICE * (scales != 1))
+        self.values = np.nan_to_num(np.concatenate(values), copy=False)
+        self.prices = np.concatenate(costs)
 
     def term(self, index: int) -> Term:
         if index < len(self.patterns):
             return monomial(self.features, self.patterns[index])
-        return self.others[index - len(self.patterns)]
-
-
-def _waves(space: Space, features: Sequence[int]) -> Iterator[Term]:
-    angles: list[tuple[Term, Array]] = [(Column(j), _SWEEPS) for j in features]
-    angles += [(times(Column(i), Column(j)), _SWEEPS[:1]) for i, j in combinations(features, 2)]
-    spans = np.ptp(evaluate_all([angle for angle, _ in angles], space.rows, space.n), axis=1)
-    for (angle, sweeps), span in zip(angles, spans):
-        for scale in [*(np.pi * sweeps / span).tolist(), *([1.0] if 1 < span < 50 else [])]:
-            argument = angle if scale == 1 else Sum(((angle, scale),))
-            yield from (Call("sin", argument), Call("cos", argument))
+        if (index := index - len(self.patterns)) < len(self.plain):
+            return self.plain[index]
+        name, angle, scale = self.waves[index - len(self.plain)]
+        return Call(name, affine(angle, scale))
 
 
 class Site(NamedTuple):

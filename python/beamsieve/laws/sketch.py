@@ -20,6 +20,7 @@ _SLOPES = {
     "hinge": lambda u, value: u > 0,
     "step": lambda u, value: 0.0,
 }
+_SCALE_KINDS = {"hinge": "fixed", "step": "fixed", "sin": "angle", "cos": "angle"}
 
 
 class Node:
@@ -89,11 +90,11 @@ class Sketch:
         else:
             for part, coefficient in term.parts:
                 node.slots.append(
-                    self._slot(coefficient, "fixed" if within in ("hinge", "step") else "scale")
+                    self._slot(coefficient, _SCALE_KINDS.get(within, "scale"))
                 )
                 node.kids.append(self._compile(part, node.slots[-1], ""))
             moves = within in ("sin", "cos", "tanh", "hinge") or (term.shift != 0 and within != "step")
-            node.slots.append(self._slot(term.shift, "shift" if moves else "fixed"))
+            node.slots.append(self._slot(term.shift, ("knot" if within == "hinge" else "shift") if moves else "fixed"))
         return node
 
     def moved(self, constants: Array, step: Array, free: Array) -> Array:

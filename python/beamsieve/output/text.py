@@ -206,10 +206,8 @@ def statement(model: Model) -> list[str]:
         )
     elif options["parsimony_holdout"] is None and evidence.scope and model.terms:
         lines.append("For confidence intervals, hold back rows with `parsimony_holdout`.")
-    if evidence.ridge:
-        lines.append(
-            f"Coefficients are shrunk by a ridge penalty of {evidence.ridge:g} on the standardised terms."
-        )
+    if evidence.is_shrunk:
+        lines.append("Coefficients are shrunk to predict better, so they differ from maximum likelihood.")
     if rows["copies"]:
         lines.append(f"{rows['copies']} copied rows counted once in the tests.")
     if evidence.discounted:

@@ -9,18 +9,25 @@ from ..terms.tree import Call, Column, Product, Sum, Term
 from .space import Space
 
 KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-# Below this ratio of SD to mean, as in years and timestamps, zero is an arbitrary origin.
-FAR_FROM_ZERO = 0.05
+# Below this ratio of range to size, as in years and timestamps, zero is an arbitrary origin.
+FAR_FROM_ZERO = 0.2
 
 
-def column_atoms(space: Space, features: Sequence[int]) -> list[Term]:
-    """Each feature with its transforms. Constants follow the feature's scale, so units do not matter."""
-    ordered = np.sort(space.rows[list(features)], axis=1)
-    return [atom for j, values in zip(features, ordered) for atom in _transforms(space, Column(j), values)]
+def _is_far_from_zero(values: Array) -> bool:
+    return bool(np.ptp(values) < FAR_FROM_ZERO * np.abs(values).min())
 
 
-def is_two_valued(values: Array) -> bool:
-    return not ((values > values.min()) & (values < values.max())).any()
+def basic_atoms(space: Space, features: Sequence[int]) -> list[Term]:
+    """Each feature, and its reciprocal where zero is a meaningful origin."""
+    divisors = [j for j in features if space.is_continuous[j] and not _is_far_from_zero(space.rows[j])]
+    return [*map(Column, features), *(_raised(Column(j), -1.0) for j in divisors)]
+
+
+def transforms(space: Space, features: Sequence[int]) -> list[Term]:
+    """Curves and thresholds of each feature. Constants follow its scale, so units do not matter."""
+    continuous = [j for j in features if space.is_continuous[j]]
+    ordered = np.sort(space.rows[continuous], axis=1)
+    return [atom for j, values in zip(continuous, ordered) for atom in _transforms(space, Column(j), values)]
 
 
 def _raised(base: Term, exponent: float) -> Term:
@@ -28,9 +35,6 @@ def _raised(base: Term, exponent: float) -> Term:
 
 
 def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
-    yield x
-    if is_two_valued(ordered):
-        return
     low, high, middle = space.domain.lowest(x), ordered[-1], ordered[len(ordered) // 2]
     spread = float((ordered / (high - low)).std() * (high - low))
 
@@ -38,19 +42,19 @@ def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
         return Sum(((x, sign),), -sign * origin) if origin or sign < 0 else x
 
     centred = shifted(round_to_spread(middle, spread, 1))
-    yield _raised(centred, 2.0)
-    if spread < FAR_FROM_ZERO * abs(middle):
+    if centred != x:
+        yield _raised(centred, 2.0)
+    if _is_far_from_zero(ordered):
         yield centred
     else:
-        yield from (_raised(x, 2.0), _raised(x, -1.0), _raised(x, 0.5))
+        yield from (_raised(x, 2.0), _raised(x, 0.5))
         if low > 0:
             unit = float(f"1e{-int(np.floor(np.log10(middle) + 1e-9))}")
             yield Call("log", x if unit == 1 else Sum(((x, unit),)))
         if low < 0 < high:
             yield Call("abs", x)
         gap = max(middle - low, spread / 2) / 2
-        if low < gap:
-            lifted = shifted(round_to_spread(low - gap, gap, 1))
+        if low < gap and (lifted := shifted(round_to_spread(low - gap, gap, 1))) != x:
             yield from (Call("log", lifted), _raised(lifted, -1.0))
         yield Call("exp", Sum(((x, -round_to_spread(1 / spread, 1 / spread, 1)),)))
 

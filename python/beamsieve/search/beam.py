@@ -1,26 +1,32 @@
 """The beam search: rounds of scoring every product by the kernel and choosing among the best."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, islice
+from itertools import product as every
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, largest
-from ..equation.stepwise import Menu, Subset, improve
+from ..equation.stepwise import MANY_TERMS, Menu, Subset, improve
 from ..families.base import Outcome
 from ..families.newton import Fit, fit_model
-from ..terms.tree import Call, Column, Term, factors_of, power, product, reads, times, total
-from .atoms import column_atoms
+from ..terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
+from .atoms import basic_atoms, transforms
 from .grammar import price
 from .kernel import Projection, product_gains, single_gains, unit_rows
+from .ratios import ratios_of_differences
 from .shortlist import Shortlist, best_sums, by_spread
-from .space import Pool, Space, incidence
+from .space import Pool, Space
 
 # The search pays this share of each price: it sees half the rows, and the equation is priced again.
 SEARCH_RATE = 0.7
+DENSE_DISCOUNT = 0.6
 MAX_ROUNDS = 7
 MAX_TERMS = 30
+LEAST_GAIN = 0.0004  # in R²
+DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
+SIMPLE = 2.3  # the price up to which a transform of a column in use is always kept at hand
 
 
 class Built(NamedTuple):
@@ -52,84 +58,137 @@ class Beam:
         self.fixed_atoms = atoms
         self.shortlist = Shortlist(space) if atoms is None else None
         self._atoms = Built.of(space, [])
-        self._owners = np.empty(0, dtype=int)
+        self._basic: set[int] = set()
+        self._rich: set[int] = set()
         self.leaders: list[Term] = []
-        self.best = Subset([], fit_model(outcome, space.base), np.inf)
-        self.menu: Menu = self.pool.menu(outcome, rate)
+        self.rounds, self.is_done = 0, False
+        self.null = fit_model(outcome, space.base)
+        self.best = Subset([], self.null, np.inf)
+        self.menu: Menu = self.pool.menu(outcome, self.rate)
 
     @property
     def chosen(self) -> list[Term]:
         return [self.pool.terms[member] for member in self.best.members]
 
-    def run(self, rounds: int = MAX_ROUNDS, most: int = MAX_TERMS) -> "Beam":
-        for number in range(rounds):
-            before = self.best.cost
-            if not self.pool.add(self._propose(first=number == 0)):
-                break
+    @property
+    def explained(self) -> float:
+        return float(self.outcome.explained(self.best.fit.deviance, self.null.deviance))
+
+    def run(self, rounds: int = MAX_ROUNDS, most: int = MAX_TERMS, seeds: Sequence[Term] = ()) -> "Beam":
+        """Search until nothing is gained or `rounds` rounds have been run in all."""
+        if self.is_done or self.rounds >= rounds:
+            return self
+        if self.pool.add(seeds):
             self.choose(most)
-            self.space.report(f"search round {number + 1}: {len(self.best.members)} terms")
-            if self.best.cost > before - (1.0 if number else 0.0):
-                break
+        while not self.is_done and self.rounds < rounds:
+            had_terms = bool(self.best.members)
+            saving = self.choose(most) if self.pool.add(self._propose()) else 0.0
+            self.is_done = saving < 1 and (had_terms or self.rounds > 0)
+            self.rounds += 1
+            self.space.report(f"search round {self.rounds}: {len(self.best.members)} terms")
+        self._try_plainer(most)
         return self
 
-    def choose(self, most: int = MAX_TERMS, also_from: Sequence[Sequence[Term]] = ()) -> None:
-        """Update the best subset of the pool, starting from the current one and from any others given."""
-        self.menu = self.pool.menu(self.outcome, self.rate)
+    def _try_plainer(self, most: int) -> None:
+        """Choose afresh among the plainest terms, then among all, to escape an ornate local optimum."""
+        if len(self.chosen) > 6 or all(map(_is_plain, self.chosen)):
+            return
+        self.pool.add(skeleton for term in self.chosen for skeleton in _skeletons(term))
+        self.menu = self._priced_menu()
+        rows = [row for row, term in enumerate(self.pool.terms) if _is_plain(term)]
+        plain = self.menu.restricted(rows)
+        self.choose(most, also_from=[[self.pool.terms[rows[i]] for i in improve(plain, plain.subset([]), most).members]])
+
+    def _priced_menu(self) -> Menu:
+        rate = self.rate * (DENSE_DISCOUNT if len(self.best.members) > MANY_TERMS else 1)
+        return self.pool.menu(self.outcome, rate).with_floor(LEAST_GAIN, self.best, self.null.deviance)
+
+    def choose(self, most: int, also_from: Sequence[Sequence[Term]] = ()) -> float:
+        """Update the best subset of the pool, from the current one and any others given; return the nats saved."""
+        self.menu = self._priced_menu()
         most = min(most, max(1, self.space.n // 4))
         starts = [self.menu.subset(self.best.members, self.best)]
         for terms in also_from:
-            starts.append(self.menu.subset([self.pool.position[t] for t in terms if t in self.pool.position]))
+            members = [self.pool.position[term] for term in terms if term in self.pool.position]
+            if set(members) != set(self.best.members):
+                starts.append(self.menu.subset(members[:most]))
         self.best = min((improve(self.menu, start, most) for start in starts), key=lambda found: found.cost)
+        return starts[0].cost - self.best.cost
 
-    def _propose(self, first: bool) -> list[Term]:
+    def bends(self, count: int) -> list[Term]:
+        """The one-column transforms with the clearest signal on their own."""
+        atoms = self._atoms
+        if not atoms.terms:
+            return []
+        gains = single_gains(atoms.values, Projection.of(self.null))
+        worth = self._nats_saved(self.null, gains) - self.outcome.outputs / 2 - atoms.prices
+        bent = np.array([not isinstance(term, Column) for term in atoms.terms])
+        ranked = largest(np.where(bent & (worth > -1), worth, -np.inf), len(worth))
+        return [atoms.terms[row] for row in _varied(atoms.terms, ranked, count, 3)]
+
+    def _propose(self) -> list[Term]:
         space, fit, width = self.space, self.best.fit, self.space.beam_width
         projection = Projection.of(fit)
         chosen = self.chosen
         used = frozenset(j for term in chosen for j in reads(term)) | space.paid
-        atoms, extras = self._current_atoms(fit, projection, used, first)
+        atoms, extras = self._current_atoms(fit, projection, used)
         if not atoms.terms:
             return []
 
-        def fees(built: Built) -> Array:
-            return built.prices + space.fee * incidence(built.terms, used).sum(axis=1)
+        def prices(built: Built) -> Array:
+            return built.prices + space.fee * np.array([len(set(reads(term)) - used) for term in built.terms])
 
-        def worth(gains: Array, prices: Array) -> Array:
-            nats = self.outcome.nats
-            return (
-                nats(fit.deviance) - nats(fit.deviance - np.minimum(gains, 0.99999 * fit.deviance)) - prices
-            )
-
-        atom_fees = fees(atoms)
-        alone = worth(single_gains(atoms.values, projection), atom_fees)
+        atom_prices = prices(atoms)
+        alone = self._nats_saved(fit, single_gains(atoms.values, projection)) - atom_prices
         plain = np.array([isinstance(term, Column) for term in atoms.terms])
         best_atoms = _varied(atoms.terms, largest(alone, 4 * width), width // 2, 3)
-        best_plain = largest(np.where(plain, alone, -np.inf), width // 2)
+        best_plain = largest(np.where(plain, alone, -np.inf), max(width // 2, 1))
         simpler = [part for term in chosen for part in _simplifications(term)]
-        grown = Built.of(space, [*chosen, *self.leaders[: width // 4], *simpler[: width // 2], *extras])
-        parents = grown.join(atoms.take(np.union1d(best_plain, best_atoms[: width // 4]).astype(int)))
+        parents = Built.of(space, [*chosen, *self.leaders, *simpler[: width // 2], *extras])
+        parents = parents.join(atoms.take(np.union1d(best_plain, best_atoms[: width // 4]).astype(int)))
+        found = [*(atoms.terms[row] for row in (*best_plain, *best_atoms)), *simpler, *extras]
+        found += [term for term, cost in zip(atoms.terms, atoms.prices) if cost < SIMPLE and used.issuperset(reads(term))]
 
-        gains = product_gains(parents.values, atoms.values, projection, space.mapper)
-        scores = worth(gains, fees(parents)[:, None] + atom_fees)
-        # A parent in the equation can be replaced by its child, which then pays only the difference.
-        scores[: len(chosen)] += parents.prices[: len(chosen), None] / 2
-        products = [times(parents.terms[i], atoms.terms[j]) for i, j in _best_cells(scores, width)]
-        self.leaders = [term for term in dict.fromkeys(products) if term not in chosen]
-        singles = [atoms.terms[row] for row in (*best_plain, *best_atoms)]
-        return [*singles, *products, *simpler, *extras]
+        # A long product is followed for as long as each factor pays, before its pieces can crowd it out.
+        best, count = alone.max(), width
+        while parents.terms:
+            scores = self._nats_saved(fit, product_gains(parents.values, atoms.values, projection, space.mapper))
+            scores -= prices(parents)[:, None] + atom_prices
+            top = scores.max()
+            if count == width:
+                # A parent in the equation can be replaced by its child, which then pays only the difference.
+                scores[: len(chosen)] += parents.prices[: len(chosen), None] / 2
+            products = [times(parents.terms[i], atoms.terms[j]) for i, j in _best_cells(scores, count)]
+            found += products
+            self.leaders = [term for term in dict.fromkeys(products) if term not in chosen][: width // 4]
+            if not top > max(best, 0) + DEEPER:
+                break
+            best, count = top, max(width // 3, 1)
+            parents = Built.of(space, products[:: 1 + len(chosen) // 4])
+        return found
+
+    def _nats_saved(self, fit: Fit, gains: Array) -> Array:
+        nats = self.outcome.nats
+        return nats(fit.deviance) - nats(fit.deviance - np.minimum(gains, 0.99999 * fit.deviance))
 
     def _current_atoms(
-        self, fit: Fit, projection: Projection, used: frozenset[int], first: bool
+        self, fit: Fit, projection: Projection, used: frozenset[int]
     ) -> tuple[Built, list[Term]]:
         """This round's atoms, and further parents that no ranking of single atoms would find."""
         if self.shortlist is None:
             assert self.fixed_atoms is not None
             return self.fixed_atoms, []
         space = self.space
-        features = sorted({*self.shortlist.features(fit, len(self.best.members) < 4), *used})
-        if unseen := sorted(set(features) - set(self._owners.tolist())):
-            self._atoms = self._atoms.join(Built.of(space, column_atoms(space, unseen)))
-            self._owners = np.array([reads(term)[0] for term in self._atoms.terms], dtype=int)
-        atoms = self._atoms.take(np.flatnonzero(np.isin(self._owners, features)))
+        features, live = self.shortlist.features(fit, projection, with_pairs=len(self.best.members) < 4)
+        features = sorted({*features, *used})
+        basic, rich = sorted(set(features) - self._basic), sorted({*live, *used} - self._rich)
+        if basic or rich:
+            self._basic.update(basic)
+            self._rich.update(rich)
+            self._atoms = self._atoms.join(Built.of(space, [*basic_atoms(space, basic), *transforms(space, rich)]))
+        atoms = self._atoms
+        if len(features) < len(self._basic):
+            atoms = atoms.take(np.flatnonzero(np.isin([reads(term)[0] for term in atoms.terms], features)))
 
         sums = [
             total([(Column(i), 1.0), (Column(j), sign)])
@@ -137,6 +196,8 @@ class Beam:
         ]
         varying = [Column(features[row]) for row in by_spread(self.shortlist.scaled[features], fit, 4)]
         pairs = [times(*pair) for pair in combinations(varying, 2)]
+        if self.shortlist.is_spectral:
+            pairs += ratios_of_differences(space, projection, space.beam_width // 4 + 1)
         return atoms.join(Built.of(space, [*sums, *(power(term, -1) for term in sums)])), sums + pairs
 
 
@@ -163,13 +224,27 @@ def _best_cells(scores: Array, count: int) -> list[tuple[int, int]]:
     return [divmod(int(cell), width) for cell in dict.fromkeys(cells)]
 
 
+def _is_plain(term: Term) -> bool:
+    """A product and quotient of columns, or a simple function of one."""
+    return all(isinstance(base, Column) and abs(e) == 1 for base, e in factors_of(term)) or price(term) < SIMPLE
+
+
+def _skeletons(term: Term) -> Iterator[Term]:
+    """Products with each factor reduced to one of its columns."""
+    choices = [[(Column(j), float(np.sign(e))) for j in dict.fromkeys(reads(base))] for base, e in factors_of(term)]
+    for picked in islice(every(*choices), 8):
+        yield product(dict(picked).items())
+
+
 def _simplifications(term: Term) -> Iterator[Term]:
-    """The term with one factor removed, or made a plain column or its reciprocal."""
+    """The term with one factor removed, or made one of its parts, a plain column or its reciprocal."""
     factors = factors_of(term)
     for index, (base, exponent) in enumerate(factors):
         rest = factors[:index] + factors[index + 1 :]
         if rest:
             yield product(rest)
+        if isinstance(base, Sum) and len(base.parts) > 1:
+            yield from (product([*rest, (part, exponent)]) for part, _ in base.parts)
         if len(reads(base)) == 1 and (not isinstance(base, Column) or abs(exponent) != 1):
             column = Column(reads(base)[0])
             yield product([*rest, (column, 1.0 if exponent > 0 else -1.0)])

@@ -6,56 +6,104 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, largest, standardise
-from ..families.newton import Fit, fit_model
-from ..laws.driver import LawSearch
+from ..families.newton import Fit
+from ..laws.driver import PRECISE, closed_forms, power_law
 from ..terms.tree import Column, Term, reads
 from .beam import MAX_TERMS, Beam
 from .kernel import Projection, single_gains
 from .space import Space
 
+EARLY_ROUNDS = 3
 RUNNERS_UP = 24
+LEADERS = 24
+BENDS = 30
 PLAIN_COLUMNS = 40
+REDUNDANT = 0.97
 
 
 class Candidates(NamedTuple):
     terms: list[Term]  # the search's own equation first
     equation: list[Term]
+    given: dict[Term, tuple[Term, ...]]  # what the screen's second test of a term is to adjust for
+
+    def only(self, kept: list[Term]) -> "Candidates":
+        given = {term: tuple(other for other in others if other in kept) for term, others in self.given.items()}
+        return Candidates(kept, [term for term in self.equation if term in kept], given)
 
 
 def search(space: Space, max_features: int | None) -> Candidates:
     """The search's equation, then plain columns and runners-up in order of promise."""
     most = min(max_features or MAX_TERMS, MAX_TERMS)
-    beam = Beam(space, space.outcome).run(most=most)
+    beam = Beam(space, space.outcome)
+    beam.run(EARLY_ROUNDS, most, seeds=power_law(beam))
+    # On precise data further rounds would only pile up approximations, so closed forms get their turn first.
+    if beam.explained < PRECISE or not space.outcome.quadratic:
+        beam.run(most=most)
     if space.outcome.outputs == 1:
-        laws = [space.preferred(law.terms) for law in LawSearch(beam).run()[:3]]
-        if beam.pool.add(term for law in laws for term in law):
-            beam.choose(most, also_from=[law for law in laws[:1] if len(law) <= most])
+        _offer(beam, closed_forms(beam), most)
+    beam.run(most=most)
 
-    null = fit_model(space.outcome, space.base)
+    null = beam.null
     assert beam.shortlist is not None
     scaled = beam.shortlist.scaled
     promise = single_gains(scaled, Projection.of(null)) / null.deviance
     promise += single_gains(scaled, Projection.of(beam.best.fit)) / max(beam.best.fit.deviance, 1e-300)
     plain: list[Term] = [Column(int(j)) for j in largest(promise, PLAIN_COLUMNS)]
-    rivals = _runners_up(beam, null)
+    rivals = (*_rivals(beam, null), beam.bends(BENDS))
     # Interleaved, so that a small `max_features` keeps some of each.
-    others = [group[i] for i in range(PLAIN_COLUMNS) for group in (plain, rivals) if i < len(group)]
+    others = [group[i] for i in range(PLAIN_COLUMNS) for group in (plain, *rivals) if i < len(group)]
     terms, values = space.build(space.preferred([*beam.chosen, *others]))
     kept = _distinct(terms, values, len(beam.chosen))
-    return Candidates(kept[:max_features], beam.chosen)
+    # Terms offered for their own strength need no second test, which would only double their p-values.
+    given = dict.fromkeys(space.preferred([*plain, *rivals[0]]), tuple(beam.chosen)) | _best_adjustments(beam)
+    return Candidates(kept[:max_features], beam.chosen, given)
 
 
-def _runners_up(beam: Beam, null: Fit) -> list[Term]:
-    """Terms that nearly joined the equation or could stand in for a member, and that show some signal."""
+def _offer(beam: Beam, equations: Sequence[Sequence[Term]], most: int) -> None:
+    if beam.pool.add(term for terms in equations for term in terms):
+        beam.choose(most, also_from=[beam.space.preferred(equations[0])])
+
+
+def _best_adjustments(beam: Beam) -> dict[Term, tuple[Term, ...]]:
+    """For each term of the equation, the terms given which it shows most: all the rest, or the stronger ones.
+
+    All the rest reveal a suppressed term, but would hide each of two terms that nearly repeat each other.
+    """
+    members, terms, nats = beam.best.members, beam.pool.terms, beam.outcome.nats
+    if len(members) < 2:
+        return dict.fromkeys(beam.chosen, ())
+    deviance = beam.best.fit.deviance
+    last = nats(deviance - beam.menu.moves(beam.best).falls[1:, -1]) - nats(deviance)
+    own = beam.menu.restricted(members)
+    current, given = own.subset([]), {}
+    while (following := own.extended(current, range(len(members)))) is not None:
+        entering = following.members[-1]
+        is_sequential = nats(current.fit.deviance) - nats(following.fit.deviance) > last[entering]
+        others = current.members if is_sequential else [row for row in range(len(members)) if row != entering]
+        given[terms[members[entering]]] = tuple(terms[members[row]] for row in others)
+        current = following
+    return given
+
+
+def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
+    """Terms that nearly joined the equation or could replace a member, and varied terms strong on their own."""
     if not beam.pool.terms:
-        return []
-    menu, nats = beam.menu, beam.outcome.nats
-    profits = menu.profits(beam.best)[:, :-1]
+        return [], []
+    menu, nats, terms = beam.menu, beam.outcome.nats, beam.pool.terms
+    profits = menu.profits(beam.best, menu.moves(beam.best))[:, :-1]
     alone = nats(null.deviance) - nats(null.deviance - np.minimum(null.gains(menu.values), null.deviance))
-    compound = np.array([not isinstance(term, Column) and bool(reads(term)) for term in beam.pool.terms])
-    has_signal = (alone > menu.prices + menu.fees.sum(axis=1)) | (profits[0] > -1)
-    ranked = largest(np.where(compound & has_signal, profits.max(axis=0), -np.inf), RUNNERS_UP)
-    return [beam.pool.terms[row] for row in ranked]
+    alone -= menu.prices + menu.fees.sum(axis=1)
+    compound = np.array([not isinstance(term, Column) for term in terms])
+    has_signal = compound & ((alone > 0) | (profits[0] > -1))
+    runners_up = largest(np.where(has_signal, profits.max(axis=0), -np.inf), RUNNERS_UP)
+
+    strong = largest(np.where(compound & (alone > 0), alone, -np.inf), 4 * LEADERS)
+    alike = np.abs(menu.values[strong] @ menu.values[strong].T) > REDUNDANT * beam.space.n
+    leaders: list[int] = []
+    for row in range(len(strong)):
+        if not alike[row, leaders].any():
+            leaders.append(row)
+    return [terms[row] for row in runners_up], [terms[row] for row in strong[leaders[:LEADERS]]]
 
 
 def _distinct(terms: Sequence[Term], values: Array, protected: int) -> list[Term]:

@@ -5,6 +5,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from ..arrays import Array, row_dots
 from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, children, reads, remember
 
 BINARY_OPS = ("mul", "div", "add", "sub")
@@ -54,7 +57,7 @@ def _inner_price(term: Term) -> float:
             if term.name in ("hinge", "step") or is_unit:
                 inner = inner.parts[0][0]
         return _CALL_PRICES.get(term.name, 2.0) + _inner_price(inner)
-    joins = len(term.parts) - (term.shift == 0)
+    joins = 1.5 * (len(term.parts) - 1) + (term.shift != 0)
     parts = sum(_inner_price(part) + constant_price(coefficient) for part, coefficient in term.parts)
     return parts + constant_price(term.shift) + joins
 
@@ -62,6 +65,12 @@ def _inner_price(term: Term) -> float:
 def price(term: Term) -> float:
     """Nats to describe the term once its features are known: about the log of how many are as simple."""
     return TERM_PRICE + _inner_price(term)
+
+
+def excess_tails(values: Array) -> Array:
+    """The kurtosis of each standardised term over a normal variable's, and at least 1."""
+    squares = values * values
+    return np.maximum(row_dots(squares, squares) / values.shape[1] / 3, 1.0)
 
 
 def feature_fee(n_features: int) -> float:

@@ -1,7 +1,7 @@
 """What every part of the search shares: the rows, the rules, and the pool of terms built so far."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from ..families.base import Outcome
 from ..terms.domain import Domain
 from ..terms.evaluate import evaluate_all
 from ..terms.tree import Term, bare, reads
-from .grammar import Grammar, feature_fee, price
+from .grammar import Grammar, excess_tails, feature_fee, price
 from .kernel import Mapper
+
+# Nats for each unit of log kurtosis: a term that rests on a few extreme rows fails on the next one.
+WILD_PRICE = 4.0
 
 
 @dataclass
@@ -33,8 +36,16 @@ class Space:
     def __post_init__(self) -> None:
         self.n = self.outcome.n
         self.rows = self.columns[:, : self.n]
+        low, high = self.rows.min(axis=1, keepdims=True), self.rows.max(axis=1, keepdims=True)
+        self.is_continuous = ((self.rows > low) & (self.rows < high)).any(axis=1)  # more than two values
         self.domain = Domain(self.columns)
         self.fee = feature_fee(len(self.columns))
+
+    def thinned(self, n_rows: int) -> "Space":
+        """The same space with only `n_rows` evenly spread search rows; the rest still guard domains."""
+        kept = np.linspace(0, self.n - 1, n_rows).astype(int)
+        order = np.append(kept, np.delete(np.arange(self.columns.shape[1]), kept))
+        return replace(self, columns=self.columns[:, order], outcome=self.outcome.take(kept), base=self.base[:, kept])
 
     def admits(self, term: Term) -> bool:
         if term not in self._admitted:
@@ -58,8 +69,8 @@ class Space:
         return [term for term, keep in zip(admitted, usable) if keep], searched[usable]
 
 
-def incidence(terms: Sequence[Term], paid: frozenset[int]) -> Array:
-    """1 where a term reads a feature that is not yet paid for, over the features that any term reads."""
+def incidence(terms: Sequence[Term], paid: frozenset[int]) -> tuple[Array, list[int]]:
+    """1 where a term reads a feature that is not yet paid for, and the feature of each column."""
     slots: dict[int, int] = {}
     cells = [
         (row, slots.setdefault(position, len(slots)))
@@ -70,7 +81,7 @@ def incidence(terms: Sequence[Term], paid: frozenset[int]) -> Array:
     matrix = np.zeros((len(terms), len(slots)))
     if cells:
         matrix[tuple(zip(*cells))] = 1.0
-    return matrix
+    return matrix, list(slots)
 
 
 class Pool:
@@ -80,6 +91,7 @@ class Pool:
         self.space = space
         self.terms: list[Term] = []
         self.values = np.empty((0, space.n))
+        self.prices = np.empty(0)
         self.position: dict[Term, int] = {}
 
     def add(self, terms: Iterable[Term]) -> int:
@@ -87,10 +99,12 @@ class Pool:
         fresh, values = self.space.build(t for t in self.space.preferred(terms) if t not in self.position)
         self.position.update({term: len(self.terms) + offset for offset, term in enumerate(fresh)})
         self.terms += fresh
-        self.values = np.concatenate([self.values, standardise(values)[0]])
+        values = standardise(values)[0]
+        self.values = np.concatenate([self.values, values])
+        prices = [price(term) for term in fresh] + WILD_PRICE * np.log(excess_tails(values))
+        self.prices = np.append(self.prices, prices)
         return len(fresh)
 
     def menu(self, outcome: Outcome, rate: float) -> Menu:
-        prices = np.array([price(term) for term in self.terms])
-        fees = incidence(self.terms, self.space.paid) * self.space.fee
-        return Menu(outcome, self.space.base, self.values, rate * prices, rate * fees)
+        read, _ = incidence(self.terms, self.space.paid)
+        return Menu(outcome, self.space.base, self.values, rate * self.prices, read, rate * self.space.fee * read)

@@ -118,14 +118,14 @@ def class_target(y: Any) -> tuple[Array, Array]:
     return np.where(codes < 0, np.nan, codes), classes
 
 
-def guess_family(y: Any) -> str:
+def guess_family(y: Any, most_classes: int = 10) -> str:
     """Labels, two values or a few integers are classes; anything else is Gaussian."""
     series = as_series("y", y)
     if kind_of(series, "y") != "number":
         return "classes"
     is_whole = not (numeric_target(series) % 1 > 0).any()
     return (
-        "classes" if is_whole and series.nunique() <= (10 if series.dtype.kind in "iu" else 2) else "gaussian"
+        "classes" if is_whole and series.nunique() <= (most_classes if series.dtype.kind in "iu" else 2) else "gaussian"
     )
 
 
@@ -159,14 +159,12 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
 def read_training(
     X: Any,
     y: Any,
-    family: str,
-    weight: Any = None,
-    groups: Any = None,
+    family: str, sample_weight: Any = None, groups: Any = None,
     offset: Any = None,
     exposure: Any = None,
 ) -> Training:
     """`family` is "gaussian", "poisson", "cox" or "classes"."""
-    frame = read_frame(X)
+    frame, weight = read_frame(X), sample_weight
     n = len(frame.index)
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")

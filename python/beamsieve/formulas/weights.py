@@ -1,0 +1,120 @@
+"""Weights features by the scores of the candidate models that contain them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from .. import checks
+from ..errors import DataWarning, InputError, warn
+from .candidates import from_r, term_lists
+from .expand import term_identity
+from .syntax import parse, variables
+
+
+
+def calculate_feature_weights(
+    candidates: Any,
+    scores: Any = None,
+    method: str = "score",
+    higher_is_better: bool | None = None,
+    level: str = "variable",
+    normalize: str = "none",
+) -> pd.DataFrame:
+    """One weight for each feature: the share of the total score held by the formulas that contain it.
+
+    Scores are shifted so that the worst is 0, then scaled to add up to 1; equal scores share equally.
+    They must come from training rows only. `method="inclusion"` ignores them and gives the fraction of
+    formulas with the feature. A feature is a `"variable"` or a whole `"term"`, and `normalize` rescales
+    the weights by their `"sum"` or `"max"`.
+
+    `candidates` is a table from `sample_candidate_formulas`, or a list of formulas or of lists of terms.
+    A table from `score_candidate_formulas` brings its own scores and their direction; otherwise
+    `higher_is_better` defaults to True.
+
+    Returns a table of `feature`, `weight`, `n_formulas` and `rank`, best first and ties by name.
+
+    >>> calculate_feature_weights(["y ~ a + log(b)", "y ~ a", "y ~ c"], [3, 2, 1])["weight"].round(2).tolist()
+    [1.0, 0.67, 0.0]
+    """
+    checks.choice("method", method, ("score", "inclusion"))
+    checks.choice("level", level, ("variable", "term"))
+    checks.choice("normalize", normalize, ("none", "sum", "max"))
+    candidates, scores = from_r(candidates), from_r(scores)
+    terms = term_lists(candidates)
+    higher = True if higher_is_better is None else checks.flag("higher_is_better", higher_is_better)
+    if method == "inclusion":
+        values = np.zeros(len(terms))
+    else:
+        if isinstance(candidates, pd.DataFrame) and "score" in candidates:
+            is_own = scores is None or np.array_equal(checks.numbers("scores", scores, len(terms)), candidates["score"], True)
+            scores = candidates["score"] if scores is None else scores
+            if is_own and higher_is_better is None:
+                higher = _direction(candidates)
+        values = _usable_scores(scores, len(terms)) * (1 if higher else -1)
+    kept = np.flatnonzero(~np.isnan(values))
+    features, members = membership([terms[index] for index in kept], level)
+    weights = members @ shares(values[kept])
+    if normalize != "none" and weights.any():
+        weights /= weights.sum() if normalize == "sum" else weights.max()
+    table = ranked(pd.DataFrame({"feature": pd.Series(features, dtype=str), "weight": weights, "n_formulas": members.sum(axis=1).astype(int)}))
+    table.attrs["level"] = level
+    return table
+
+
+def _direction(candidates: pd.DataFrame) -> bool:
+    """Kept in a column, so that it survives filtering, merging and CSV."""
+    if "higher_is_better" not in candidates:
+        return True
+    if "metric" in candidates and candidates["metric"].nunique() > 1:
+        raise InputError("`candidates` mixes scores of several metrics, which cannot be compared.")
+    if candidates["higher_is_better"].nunique() != 1:
+        raise InputError("`candidates` must have one value of `higher_is_better` throughout.")
+    return checks.flag("higher_is_better", candidates["higher_is_better"].iloc[0])
+
+
+def _usable_scores(scores: Any, length: int) -> np.ndarray:
+    if scores is None:
+        raise InputError('`scores` is needed unless `method` is "inclusion".')
+    values = checks.numbers("scores", scores, length)
+    missing = int(np.isnan(values).sum())
+    if np.isinf(values).any() or missing == length:
+        raise InputError("`scores` must be finite, and not all missing.")
+    if missing:
+        warn(f"Dropped {missing} candidate(s) with a missing score.", DataWarning)
+    return values
+
+
+def shares(scores: np.ndarray) -> np.ndarray:
+    """Each score's part of the total above the worst; higher is better."""
+    above = scores / 2 - scores.min() / 2
+    if not above.any():
+        return np.full(len(scores), 1 / len(scores))
+    above /= above.max()
+    return above / above.sum()
+
+
+def membership(terms: Sequence[Sequence[str]], level: str) -> tuple[list[str], csr_array]:
+    """The features, and a (features, formulas) matrix of which contains which."""
+    names: dict[Any, tuple[int, str]] = {}
+    rows_of: dict[str, list[int]] = {}
+    for text in dict.fromkeys(text for own in terms for text in own):
+        if level == "term":
+            found: list[tuple[Any, str]] = [(term_identity(text, "`candidates`"), text)]
+        else:
+            found = [(name, name) for name in variables(parse(text, "`candidates`"))]
+        rows_of[text] = [names.setdefault(key, (len(names), name))[0] for key, name in found]
+    held = [{row for text in own for row in rows_of[text]} for own in terms]
+    rows = np.fromiter((row for own in held for row in own), dtype=int)
+    columns = np.repeat(np.arange(len(terms)), [len(own) for own in held])
+    matrix = csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(names), len(terms)))
+    return [name for _, name in names.values()], matrix
+
+
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """Best first. Weights equal but for rounding are ties, ordered by code point whatever the locale."""
+    keys = list(zip((-table["weight"].round(12)).tolist(), table["feature"].tolist()))
+    table = table.iloc[sorted(range(len(keys)), key=keys.__getitem__)].reset_index(drop=True)
+    return table.assign(rank=np.arange(1, len(table) + 1))

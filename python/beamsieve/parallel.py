@@ -1,0 +1,44 @@
+"""Runs independent tasks through joblib, on whichever backend the caller has chosen."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import checks
+
+# By default, progress appears once a run has lasted this many seconds.
+PATIENCE = 3.0
+
+
+class Shared:
+    """Wraps data for Dask's joblib backend, which sends an argument once only if it is large by `sizeof`."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __sizeof__(self) -> int:
+        return 1 << 20
+
+
+def _call(function: Callable, shared: Shared, task: Any) -> Any:
+    return function(shared.value, task)
+
+
+def run_tasks(function: Callable, shared: Any, tasks: Sequence, n_jobs: Any, progress: Any, unit: str) -> list:
+    """`function(shared, task)` for each task, in order. An interrupt cancels the tasks still waiting."""
+    from joblib import Parallel, delayed
+
+    progress = None if progress is None else checks.flag("progress", progress)
+    wrapped = Shared(shared)
+    runner = Parallel(n_jobs=checks.workers(n_jobs), return_as="generator")
+    started = shown = time.monotonic()
+    results, has_shown = [], False
+    for result in runner(delayed(_call)(function, wrapped, task) for task in tasks):
+        results.append(result)
+        now, is_last = time.monotonic(), len(results) == len(tasks)
+        is_due = now - shown > (1.0 if progress else PATIENCE) or (is_last and (progress or has_shown))
+        if is_due and progress is not False:
+            print(f"[beamsieve {now - started:.0f}s] {len(results)} of {len(tasks)} {unit}", file=sys.stderr, flush=True)
+            shown, has_shown = now, True
+    return results

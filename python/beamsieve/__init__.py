@@ -25,6 +25,8 @@ _HOMES = {
     "BeamFeatTransformer": "estimators",
     "calculate_feature_weights": "formulas.weights",
     "load": "estimators",
+    "plot_stability": "output.plots",
+    "plot_weights": "output.plots",
     "sample_candidate_formulas": "formulas.sample",
     "score_candidate_formulas": "formulas.scoring",
     "screen_equation": "audit",

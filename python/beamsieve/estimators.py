@@ -15,7 +15,7 @@ from .assemble import fit_equation
 from .errors import InputError
 from .families.cox import concordance
 from .model import Model
-from .output import code, latex, storage, symbolic, text
+from .output import code, latex, plot_data, plots, storage, symbolic, text
 from .table.targets import Training, guess_family, read_training, survival_target
 
 Self = TypeVar("Self", bound="EquationEstimator")
@@ -125,6 +125,14 @@ class EquationEstimator(settings.Options, BaseEstimator):
     def to_r(self, name: str = "predict_equation") -> str:
         """Source of an R function of a data frame that needs only base R."""
         return code.r_function(self._model, name)
+
+    def r_terms(self) -> list[str]:
+        """The printed terms as R formula terms, for `sample_candidate_formulas`."""
+        return code.r_formula_terms(self._model, {})
+
+    def plot(self, kind: str = "effects", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any) -> Any:
+        """Draw "effects", the forward "path", or the "fit" to `X` and `y`, and return the matplotlib axes."""
+        return plots.draw(plot_data.of_model(self._model, kind, X, y, **predict_arguments), ax)
 
     def save(self, path: str | PathLike) -> None:
         """Write the model as JSON, atomically. `beamsieve.load` and R's `load_model()` read it."""

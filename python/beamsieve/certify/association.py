@@ -18,7 +18,9 @@ MANY_UNITS = 500
 OVERWHELMING = 1e-6
 # A test stops at this many exceedances (Besag and Clifford, 1991).
 EXCEEDANCES = 10
-MAX_DRAWS = 200_000
+MIN_DRAWS, MAX_DRAWS = 1_999, 200_000
+# Drawing goes on to this many draws times units even when the answer is settled, for finer p-values.
+CHEAP_CELLS = 150_000
 
 
 def signs(rng: np.random.Generator, n_draws: int, n_units: int) -> Array:
@@ -111,7 +113,7 @@ def p_values(
     floor = np.concatenate([block.floor for block in blocks])
     starts = np.cumsum([0, *(len(block.tail) for block in blocks)])
     counts = np.zeros(len(p))
-    most = min(int(2 / smallest), MAX_DRAWS)
+    most = int(np.clip(2 / smallest, MIN_DRAWS, MAX_DRAWS))
     drawn, batch = 0, 64
     while running.any():
         batch = min(batch, most - drawn)
@@ -135,9 +137,9 @@ def p_values(
         if drawn == most:
             p[running] = (counts[running] + 1) / (most + 1)
             break
-        if decided(np.maximum(p, floor))[running].all():
+        if drawn * n_units >= CHEAP_CELLS and decided(np.maximum(p, floor))[running].all():
             break
-        batch = min(drawn, max(256, drawn // 4))
+        batch = min(drawn, max(64_000 // n_units, drawn // 4))
     return np.maximum(p, floor)
 
 

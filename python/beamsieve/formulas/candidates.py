@@ -37,6 +37,11 @@ def is_single_term(node: Node) -> bool:
     return not isinstance(node, Number | Text | Keyword) and node != Name(".")
 
 
+def is_loose(node: Node) -> bool:
+    """Whether the term binds less tightly than `+`, as `age > 60` does, and so needs brackets in a sum."""
+    return isinstance(node, Unary) or (isinstance(node, Chain) and node.operators[0][0] in "|&=!<>")
+
+
 @lru_cache(maxsize=1 << 16)
 def _labels(text: str) -> tuple[str, ...]:
     """The terms that one entry stands for: itself as written, or its expansion."""
@@ -61,7 +66,8 @@ def entries(candidates: Any) -> list[str | list[str]]:
     if not isinstance(candidates, Iterable) or isinstance(candidates, Mapping):
         raise checks.refuse("candidates", candidates, "a table of candidates, formulas or lists of terms")
     found: list[str | list[str]] = []
-    for entry in map(from_r, candidates):
+    for entry in candidates:
+        entry = entry if isinstance(entry, str | list) else from_r(entry)
         if entry is None:
             raise checks.refuse("candidates", entry, "free of missing entries")
         found.append(entry if isinstance(entry, str) else checks.texts("candidates", entry))
@@ -75,6 +81,14 @@ def term_lists(candidates: Any) -> list[list[str]]:
         list(_labels(entry)) if isinstance(entry, str) else [label for text in entry for label in _labels(text)]
         for entry in entries(candidates)
     ]
+
+
+def formula_texts(candidates: Any) -> list[str]:
+    is_table = isinstance(candidates, pd.DataFrame) and "formula" in candidates
+    found = entries(candidates["formula"].tolist() if is_table else candidates)
+    if not all(isinstance(entry, str) for entry in found):
+        raise InputError("`candidates` must be formulas with a response, or a table with a `formula` column.")
+    return list(map(str, found))
 
 
 def formula_text(response: str | None, terms: Iterable[str]) -> str:

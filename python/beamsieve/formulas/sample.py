@@ -11,7 +11,7 @@ from .. import checks
 from ..errors import DataWarning, InputError, SamplingWarning, listing, warn
 from ..limits import MAX_FORMULAS
 from ..table.read import read_frame
-from .candidates import formula_text, from_r, is_single_term
+from .candidates import formula_text, from_r, is_loose, is_single_term
 from .deparse import backtick
 from .expand import term_identity
 from .stream import Stream, WeightedSampler, seeded_state
@@ -78,15 +78,6 @@ def _is_self_contained(text: str) -> bool:
     return parse(f"{text} ~ 1") != parse(text)
 
 
-def _as_summand(text: str) -> str:
-    """Brackets a term that binds less tightly than `+`, as `age > 60` does, so that it stays one term."""
-    node = parse(text)
-    is_loose = isinstance(node, Unary) or (
-        isinstance(node, Chain) and node.operators[0][0] in "|&=!<>"
-    )
-    return f"({text})" if is_loose else text
-
-
 def _response(response: Any) -> str | None:
     if response is None:
         return None
@@ -123,7 +114,7 @@ class Pool:
         self.places = [place for place, text in enumerate(self.predictors) if self._identity(text) not in fixed]
         self.terms = [self.predictors[place] for place in self.places]
         self._index = {self._identity(text): index for index, text in enumerate(self.terms)}
-        self._fixed = fixed
+        self._fixed, self._rules = fixed, (min_size, max_size, exclude, hierarchy, unique)
 
         everything = len(self.terms) + len(fixed)
         least = max(checks.whole("min_size", min_size, 0), len(fixed))
@@ -139,6 +130,11 @@ class Pool:
         if checks.flag("hierarchy", hierarchy):
             self._always = frozenset().union(*(self._margins(identity) for identity in fixed))
             self._needs = {index: needs for key, index in self._index.items() if (needs := self._margins(key))}
+
+    def extended(self, terms: Sequence[str]) -> "Pool":
+        """The pool with those of `terms` that it lacks, under the same rules."""
+        new = [text for text in terms if self._identity(text) not in {*self._index, *self._fixed}]
+        return Pool([*self.predictors, *new], self.response, self.required, *self._rules)
 
     @staticmethod
     def _identity(text: str) -> Identity:
@@ -219,14 +215,14 @@ class Pool:
         columns = {text: node.text for text in self.terms if isinstance(node := parse(text), Name)}
         return [text for text, name in columns.items() if name in places and frame.column(places[name]).nunique() < 2]
 
-    def draw(self, n: int, weights: np.ndarray, stream: Stream) -> list[list[int]]:
+    def draw(self, n: int, weights: np.ndarray, stream: Stream, seen: set[frozenset[int]]) -> list[list[int]]:
+        """Up to `n` lists of pool positions, none of them in `seen`, which grows if formulas are unique."""
         available = int((weights > 0).sum())
         pick: Callable[[int], list[int]] = lambda size: stream.sample(len(weights), size)  # noqa: E731
         if available and (weights != 1).any():
             sampler = WeightedSampler(weights.tolist())
             pick = lambda size: sampler.sample(stream, size)  # noqa: E731
         found: list[list[int]] = []
-        seen: set[frozenset[int]] = set()
         for _ in range(ATTEMPTS_PER_FORMULA * n):
             size = self.least + stream.below(self.most - self.least + 1)
             if size > available:
@@ -252,7 +248,7 @@ class Pool:
         if degenerate := self.degenerate(data):
             warn(f"Never drawn, having under two distinct values in `data`: {listing(degenerate)}.", DataWarning)
             weights[np.isin(self.terms, degenerate)] = 0
-        drawn = self.draw(n, weights, stream)
+        drawn = self.draw(n, weights, stream, set())
         if len(drawn) < n:
             warn(
                 f"Found only {len(drawn)} of {n} formulas in {ATTEMPTS_PER_FORMULA * n} attempts. "
@@ -264,7 +260,7 @@ class Pool:
         return table
 
     def describe(self, drawn: Sequence[Sequence[int]]) -> pd.DataFrame:
-        summands = {text: _as_summand(text) for text in (*self.required, *self.terms)}
+        summands = {text: f"({text})" if is_loose(parse(text)) else text for text in (*self.required, *self.terms)}
         terms = [self.required + [self.terms[index] for index in picked] for picked in drawn]
         return pd.DataFrame(
             {

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import settings
 from ..errors import LimitError, ModelFileError
+from ..formulas.syntax import Name, parse
 from ..limits import MAX_MODEL_BYTES
 from ..model import Evidence, Model
 from ..table.encoding import Encoding, Feature, Source
@@ -127,6 +128,8 @@ def _model(content: dict) -> Model:
     # Function names are written into exported code, so only known ones may come in.
     if any(isinstance(node, Call) and node.name not in FUNCTIONS for term in terms for node in nodes(term)):
         raise ValueError("it names an unknown function")
+    if not isinstance(parse(model.target), Name):
+        raise ValueError("its target is not a name")
     if len(model.formulas) != len(terms) or {j for term in terms for j in reads(term)} != set(
         model.feature_ranges
     ):

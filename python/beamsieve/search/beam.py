@@ -13,7 +13,7 @@ from ..families.base import Outcome
 from ..families.newton import Fit, fit_model
 from ..terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
 from .atoms import basic_atoms, transforms
-from .grammar import price
+from .grammar import factor_price, price
 from .kernel import Projection, product_gains, single_gains, unit_rows
 from .ratios import ratios_of_differences
 from .shortlist import Shortlist, best_sums, by_spread
@@ -39,7 +39,7 @@ class Built(NamedTuple):
     @classmethod
     def of(cls, space: Space, terms: Sequence[Term]) -> "Built":
         kept, values = space.build(dict.fromkeys(terms))
-        return cls(kept, unit_rows(values), np.array([price(term) for term in kept]))
+        return cls(kept, unit_rows(values), np.array([factor_price(term) for term in kept]))
 
     def take(self, rows: Array) -> "Built":
         return Built([self.terms[row] for row in rows], self.values[rows], self.prices[rows])

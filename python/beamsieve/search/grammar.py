@@ -27,6 +27,7 @@ SIMPLE_NUMBERS = (2.0, 0.5, 3.0, 1 / 3, 4.0, 0.25, math.pi, 2 * math.pi, math.pi
 TERM_PRICE = 0.3
 READ_PRICE = 0.7
 FREE_PRICE = 4.0
+BARE_SUM_PRICE = 3.0
 _CALL_PRICES = {"log": 1.0, "abs": 1.0, "exp": 1.5, "hinge": 1.5, "step": 2.0, "asin": 3.0}
 _EXPONENT_PRICES = {1.0: 0.0, -1.0: 0.5, 2.0: 1.0, 0.5: 1.2, -2.0: 1.5, -0.5: 1.7}
 
@@ -62,9 +63,15 @@ def _inner_price(term: Term) -> float:
     return parts + constant_price(term.shift) + joins
 
 
+def factor_price(term: Term) -> float:
+    """What the term adds to the price of a product."""
+    return TERM_PRICE + _inner_price(term)
+
+
 def price(term: Term) -> float:
     """Nats to describe the term once its features are known: about the log of how many are as simple."""
-    return TERM_PRICE + _inner_price(term)
+    # A bare sum must not undercut its parts, whose coefficients it ties together for no reason.
+    return factor_price(term) + BARE_SUM_PRICE * isinstance(term, Sum)
 
 
 def excess_tails(values: Array) -> Array:

@@ -151,10 +151,12 @@ def learn(frame: Frame) -> Table:
         for position, (name, (_, series)) in enumerate(zip(frame.names, frame.data.items())):
             source, values[:, position] = _learned(name, series, left_out)
             sources.append(source)
+    if (gaps := np.isnan(values).any(axis=0)).any():
+        # R's NA is a signalling NaN, which `fmin` and `fmax` do not skip.
+        values = np.where(np.isnan(values), np.nan, values)
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     if np.isinf(low).any() or np.isinf(high).any():
         _refuse_infinite(values, frame.names, frame.index)
-    gaps = np.isnan(values).any(axis=0)
 
     features: list[Feature] = []
     for position, (source, varies, has_gaps) in enumerate(zip(sources, (low < high).tolist(), gaps.tolist())):

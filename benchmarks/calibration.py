@@ -1,0 +1,146 @@
+"""Realised false discovery rates, interval coverage and power, by simulation.
+
+python benchmarks/calibration.py {screen,tests,intervals,power,times} [--fits 500] [--jobs -1]
+"""
+
+import argparse
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scenarios import FAMILIES, N_COLUMNS, SCENARIOS, Data, draw, draw_target
+
+from beamsieve.estimators import estimator_for
+
+LINEAR = {"max_depth": 1, "binary_ops": ("mul",), "unary_ops": ()}
+
+
+def fit(family: str, data: Data, seed: int, **options: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return estimator_for(family, random_state=seed, **options).fit(data.X, data.y, **data.arguments)
+
+
+def columns(formula: str) -> set[str]:
+    return set(re.findall(r"x\d+", formula))
+
+
+def false_share(is_false: Iterable[bool]) -> float:
+    flags = list(is_false)
+    return float(np.mean(flags)) if flags else 0.0
+
+
+def screen_errors(family: str, scenario: str, seed: int) -> dict[str, float]:
+    """A discovery is false if it reads no real column. A fit that withdraws the guarantee claims none."""
+    data = draw(family, scenario, seed)
+    model = fit(family, data, seed)
+    found = [row["formula"] for row in model.selection_report_ if row["screened"]]
+    share = false_share(not columns(formula) & data.real for formula in found)
+    return {"fdr": share * model.fdr_controlled_, "claimed": float(model.fdr_controlled_)}
+
+
+def later_test_errors(family: str, scenario: str, seed: int) -> dict[str, float]:
+    """The input test and both re-tests, with x0 * x1 real and the screen loosened so that they meet nulls."""
+    data = draw(family, scenario, seed, signal=True)
+    options = {"parsimony": None, "parsimony_holdout": 0.5, **LINEAR}
+    model = fit(family, data, seed, input_test=True, **options)
+    rejected = [row["column"] for row in model.input_report_ if row["null_rejected"]]
+    errors = {"input test": false_share(name not in data.real for name in rejected) * model.fdr_controlled_}
+    tests = {"marginal": lambda formula: not columns(formula) & data.real}
+    if family not in ("binomial", "multinomial"):
+        tests["conditional"] = lambda formula: not columns(formula) <= data.real
+    for test, is_null in tests.items():
+        model = fit(family, data, seed, certify_test=test, **options)
+        result = model.certification_result_
+        # A term on junk is conditionally null only if the true term is among those it is tested beside.
+        applies = result is not None and (test == "marginal" or "(x0 * x1)" in result.formulas)
+        errors[f"{test} re-test"] = false_share(map(is_null, result.selected)) * model.fdr_controlled_ if applies else 0.0
+    return errors
+
+
+def coverage(family: str, scenario: str, seed: int) -> dict[str, float]:
+    """Whether the interval for a required column holds its true coefficient."""
+    rng = np.random.default_rng(seed)
+    n = 160 if scenario == "n = 160" else 800
+    groups = np.arange(n) // 8 if scenario == "groups" else None
+    X = rng.normal(size=(n, 4)) + (0 if groups is None else rng.normal(size=(n, 4))[groups])
+    eta = 0.4 * X[:, 0] + X[:, 1]
+    y = draw_target(family, eta, rng)
+    if scenario == "unequal variance":
+        y = eta + (y - eta) * np.exp(X[:, 0] / 2)
+    if groups is not None:
+        y = y + rng.normal(size=n)[groups]
+    data = Data(X, y, set(), {"groups": groups})
+    model = fit(family, data, seed, required=["x0"], parsimony_holdout=0.5, max_depth=0)
+    table = model.summary().table
+    if "conf_low" not in table or "x1" not in model.formulas():
+        return {"covered": np.nan}
+    row = table[table["term"] == "x0"].iloc[0]
+    return {"covered": float(row["conf_low"] <= (0.2 if family == "poisson" else 0.4) <= row["conf_high"])}
+
+
+def power(shape: str, strength: float, seed: int) -> dict[str, float]:
+    """Whether any term that reads a real column is certified, on clean Gaussian data of 300 rows."""
+    import beamfeat
+
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 5, (300, N_COLUMNS))
+    signal = {"x0": X[:, 0], "x0 * x1": X[:, 0] * X[:, 1], "x0 / x1": X[:, 0] / X[:, 1]}[shape]
+    data = Data(X, strength * signal / signal.std() + rng.normal(size=300), columns(shape), {})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        models = {"beamsieve": fit("gaussian", data, seed), "beamfeat": beamfeat.BeamFeatRegressor().fit(X, data.y)}
+    return {
+        name: float(any(row["screened"] and columns(row["formula"]) & data.real for row in model.selection_report_))
+        for name, model in models.items()
+    }
+
+
+def fit_times(n_rows: int, n_columns: int, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 6, (n_rows, n_columns))
+    signal = X[:, 0] * X[:, 1] / X[:, 2] + 4 * np.log(X[:, 3])
+    seconds = {}
+    for family in FAMILIES:
+        y = draw_target(family, (signal - signal.mean()) / signal.std(), rng)
+        start = time.perf_counter()
+        fit(family, Data(X, y, set(), {}), seed)
+        seconds[family] = time.perf_counter() - start
+    return seconds
+
+
+def study(trial: Callable[..., dict[str, float]], cells: Iterable[tuple], fits: int, jobs: int = 1) -> pd.DataFrame:
+    """The mean and the Monte Carlo standard error of each measure, in each cell."""
+    rows = {}
+    for cell in cells:
+        results = pd.DataFrame(Parallel(jobs)(delayed(trial)(*cell, seed) for seed in range(fits)))
+        rows[cell] = results.agg(["mean", "sem"]).unstack()
+    return pd.DataFrame(rows).T
+
+
+EVERY_CELL = [(family, scenario) for family in FAMILIES for scenario in SCENARIOS[family]]
+LATER = ("global null", "heavy tails", "n = 40", "unequal variance", "rare class", "heavy censoring", "copied rows")
+STUDIES = {
+    "screen": (screen_errors, EVERY_CELL),
+    "tests": (later_test_errors, [cell for cell in EVERY_CELL if cell[1] in LATER or "groups" in cell[1]]),
+    "intervals": (
+        coverage,
+        [(family, size) for family in ("gaussian", "binomial", "poisson", "cox") for size in ("n = 160", "n = 800")]
+        + [("gaussian", "unequal variance"), ("gaussian", "groups")],
+    ),
+    "power": (power, [(shape, strength) for shape in ("x0", "x0 * x1", "x0 / x1") for strength in (0.2, 0.3, 0.4)]),
+    "times": (fit_times, [(500, 12), (5_000, 30), (500, 1_000), (100_000, 20)]),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--fits", type=int, default=500)
+    parser.add_argument("--jobs", type=int, default=-1)
+    arguments = parser.parse_args()
+    print(study(*STUDIES[arguments.study], arguments.fits, arguments.jobs).round(3).to_string())

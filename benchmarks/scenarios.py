@@ -1,0 +1,80 @@
+"""Simulated data whose null terms are known, for the calibration benchmark and its tests."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+N_COLUMNS = 8
+FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
+COMMON = ("global null", "partial null", "heavy tails", "n = 40")
+DEPENDENT = ("repeated measures", "repeated measures, groups", "random walks", "copied rows")
+SCENARIOS = {
+    "gaussian": (*COMMON, "unequal variance", "unequal variance, n = 2000", "weights", *DEPENDENT),
+    "binomial": (*COMMON, "rare class", "rare class, n = 2000", *DEPENDENT),
+    "multinomial": (*COMMON, "rare class", *DEPENDENT),
+    "poisson": (*COMMON, "unequal variance", *DEPENDENT),
+    "cox": (*COMMON, "heavy censoring", *DEPENDENT),
+}
+
+
+class Data(NamedTuple):
+    X: NDArray
+    y: Any
+    real: set[str]  # the columns that the target's mean depends on
+    arguments: dict[str, Any]
+
+
+def draw_target(family: str, eta: NDArray, rng: np.random.Generator, scenario: str = "") -> Any:
+    n = len(eta)
+    if family == "gaussian":
+        return eta + (rng.lognormal(0, 1.5, n) if scenario == "heavy tails" else rng.normal(size=n))
+    if family == "binomial":
+        labels = rng.random(n) < expit(eta - 3.2 * scenario.startswith("rare"))
+        labels[rng.choice(n, 2, replace=False)] = True, False
+        return labels
+    if family == "multinomial":
+        third = -3.0 * scenario.startswith("rare")
+        return (np.column_stack([eta, -eta, np.full(n, third)]) + rng.gumbel(size=(n, 3))).argmax(axis=1)
+    if family == "poisson":
+        frailty = rng.gamma(0.3, 1 / 0.3, n) if scenario == "heavy tails" else 1.0
+        return rng.poisson(np.exp(np.clip(0.7 + eta / 2, -5, 6)) * frailty)
+    time = rng.exponential(np.exp(-eta))
+    limit = rng.exponential(0.1 if scenario == "heavy censoring" else 3.0, n)
+    return np.column_stack([np.minimum(time, limit), time <= limit])
+
+
+def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
+    """One data set. With `signal`, or under "partial null", the mean depends on x0 * x1."""
+    rng = np.random.default_rng([seed, len(scenario)])
+    n = 40 if scenario == "n = 40" else 2000 if scenario.endswith("2000") else 300
+    X, eta = rng.uniform(1, 5, (n, N_COLUMNS)), np.zeros(n)
+    arguments: dict[str, Any] = {}
+    if scenario.startswith(("heavy tails", "unequal variance", "rare class")):
+        X[:, 2:] = rng.lognormal(0, 1, (n, N_COLUMNS - 2))
+        X[:, -1] = rng.random(n) < 0.03
+    if scenario.startswith("repeated measures"):
+        subjects = np.repeat(np.arange(n // 5 if "groups" in scenario else n // 15), 5 if "groups" in scenario else 15)
+        X = X[subjects] + rng.normal(0, 0.1, X.shape)
+        eta = rng.normal(0, 1.5, n)[subjects]
+        arguments = {"groups": subjects} if "groups" in scenario else {}
+    if scenario == "random walks":
+        X, eta = rng.normal(size=X.shape).cumsum(axis=0), rng.normal(size=n).cumsum()
+        eta = 2 * (eta - eta.mean()) / eta.std()
+    real = {"x0", "x1"} if signal or scenario == "partial null" else set()
+    if real:
+        product = X[:, 0] * X[:, 1]
+        eta = eta + (product - product.mean()) / product.std()
+
+    y = draw_target(family, eta, rng, scenario)
+    if scenario.startswith("unequal variance") and family == "gaussian":
+        y = eta + (y - eta) * X[:, 2]
+    if scenario == "unequal variance" and family == "poisson":
+        y = rng.poisson(np.exp(0.7 + eta / 2) * rng.gamma(1 / X[:, 2], X[:, 2]))
+    if scenario == "weights":
+        arguments = {"sample_weight": rng.lognormal(0, 1, n)}
+    if scenario == "copied rows":
+        rows = rng.integers(0, n // 3, n)
+        X, y = X[rows], y[rows]
+    return Data(X, y, real, arguments)

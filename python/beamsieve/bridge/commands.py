@@ -1,0 +1,184 @@
+"""One command for each thing that R asks of the core."""
+
+import warnings
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import checks, settings
+from ..errors import InputError, listing
+from ..formulas import sample as sampling
+from ..formulas import scoring, search, weights
+from ..formulas.stream import Stream, seeded_state
+from ..model import Model
+from ..output import code, latex, plot_data, storage, text
+from ..table.targets import Training, read_training
+from .transfer import column_from_r, lists_from_r, table_from_r, table_to_r
+
+Plain = dict[str, Any]
+
+
+def _options(given: Plain | list) -> settings.Options:
+    given = dict(given)
+    if unknown := [name for name in given if name not in settings.OPTION_NAMES]:
+        raise InputError(f"Unknown option {listing(unknown)}. See ?beamsieve for the options.")
+    return settings.checked(settings.Options(**given))
+
+
+def _target(rows: Plain) -> Any:
+    y = column_from_r(rows["y"])
+    return (y, column_from_r(rows["event"])) if rows["family"] == "cox" else y
+
+
+def _training(rows: Plain) -> Training:
+    vectors = {name: column_from_r(rows.get(name)) for name in ("sample_weight", "groups", "offset")}
+    return read_training(table_from_r(rows["table"]), _target(rows), rows["family"], **vectors)
+
+
+@lru_cache(maxsize=8)
+def _loaded(saved: str) -> Model:
+    return storage.loads(saved)[0]
+
+
+def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
+    evidence = model.evidence
+    return {
+        "model": saved,
+        "family": model.family,
+        "target": model.target,
+        "classes": None if model.classes is None else [str(label) for label in model.classes],
+        "columns": [model.encoding.sources[position].name for position in model.sources],
+        "terms": model.formulas,
+        "r_terms": code.r_formula_terms(model, dict(expressions)),
+        "coefficients": np.column_stack([model.intercept, model.slopes]),
+        "equation": text.equation(model),
+        "selection_report": table_to_r(evidence.selection),
+        "input_report": table_to_r(evidence.inputs),
+        "certification_result": table_to_r(evidence.retest),
+        "fdr_scope": evidence.scope,
+        "discounted_rows": evidence.discounted,
+        "left_out_columns": model.encoding.left_out,
+        "n_used": evidence.rows["used"],
+        "explained": evidence.explained,
+    }
+
+
+def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: Any = None) -> Plain:
+    linear = model.linear(model.term_values(frame), column_from_r(offset))
+    found = {"link": linear.T, "response": model.response(linear)}
+    if times is not None:
+        times = np.ravel(model.baseline["times"] if isinstance(times, str) else times)
+        found |= {"times": times, "survival": model.survival(linear, times)}
+    return found
+
+
+def fit(rows: Plain, options: Plain, target: str, expressions: Plain) -> Plain:
+    from ..assemble import fit_equation
+
+    model = fit_equation(_training(rows), _options(options), text.target_label(target))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        fitted = _predictions(model, table_from_r(rows["table"]), rows.get("offset"))
+    if model.family == "cox":
+        time, event = (np.asarray(part) for part in _target(rows))
+        fitted["residuals"] = event - model.cumulative_hazard(fitted["link"][:, 0], time)
+    return _describe(model, storage.dumps(model), expressions) | {"fitted": fitted}
+
+
+def predict(model: str, table: Plain, offset: Any, times: Any) -> Plain:
+    return _predictions(_loaded(model), table_from_r(table), offset, times)
+
+
+def render(model: str, what: str, argument: Any = None) -> Any:
+    loaded = _loaded(model)
+    if what == "summary":
+        return {"table": table_to_r(text.coefficient_table(loaded)), "statement": text.statement(loaded)}
+    if what in ("equations", "latex"):
+        return text.equations(loaded) if what == "equations" else latex.equation(loaded)
+    return {"equation": text.equation, "r": code.r_function, "python": code.python_function}[what](loaded, argument)  # type: ignore[operator]
+
+
+def save(model: str, path: str) -> None:
+    storage.write(path, model)
+
+
+def load(path: str) -> Plain:
+    model, is_transformer = storage.loads(storage.read(path), f"The file {path!r}")
+    return _describe(model, storage.dumps(model, is_transformer), {})
+
+
+def picture(kind: str, model: str | None = None, rows: Plain | None = None, table: Plain | None = None) -> Plain:
+    if model is None:
+        found = (plot_data.of_weights if kind == "weights" else plot_data.of_stability)(table_from_r(table))
+    elif rows is None:
+        found = plot_data.of_model(_loaded(model), kind)
+    else:
+        offset = column_from_r(rows.get("offset"))
+        found = plot_data.of_model(_loaded(model), kind, table_from_r(rows["table"]), _target(rows), offset=offset)
+    return found._asdict() | {"table": table_to_r(found.table), "colours": list(plot_data.COLOURS)}
+
+
+def stability(model: str, rows: Plain, **arguments: Any) -> Plain:
+    from ..stability import study
+
+    report = study(_training(rows), _options(_loaded(model).options), **arguments)
+    return {"terms": table_to_r(report.terms), "variables": table_to_r(report.variables), "equations": report.equations}
+
+
+def screen(rows: Plain, **arguments: Any) -> Plain | None:
+    from ..audit import audit
+
+    return table_to_r(audit(training=_training(rows), **arguments))
+
+
+def _weights(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    if "table" not in given:
+        values = np.ravel(given["values"])
+        return values if given["names"] is None else pd.Series(values, pd.Index(given["names"], dtype=object))
+    table = table_from_r(given["table"])
+    assert table is not None
+    if given["level"] is not None:
+        table.attrs["level"] = given["level"]
+    return table
+
+
+def sample(n: Any, weights: Any, seed: Any, state: Any, data: Any, **rules: Any) -> Plain:
+    """Without a `seed`, draws continue R's stream from `state`, and the new state is returned."""
+    start = np.ravel(state).astype(np.int64).tolist() if seed is None else seeded_state(sampling.r_seed(seed))
+    stream = Stream(start)
+    table = sampling.Pool(**rules).table(n, _weights(weights), stream, table_from_r(data))
+    return {"table": table_to_r(table), "degenerate": table.attrs["degenerate"], "state": np.array(stream.state(), float)}
+
+
+def weigh(candidates: Plain, scored: Plain | None, scores: Any, **arguments: Any) -> Plain | None:
+    table = table_from_r(scored)
+    entries: Any = [own[0] if is_formula else own for own, is_formula in zip(lists_from_r(candidates), np.ravel(candidates["is_formula"]))]
+    if table is not None:
+        entries = table.assign(terms=pd.Series(entries, table.index, dtype=object))
+    return table_to_r(weights.calculate_feature_weights(entries, column_from_r(scores), **arguments))
+
+
+def _scoring_arguments(data: Plain, scorer: Plain | None, **arguments: Any) -> Plain:
+    arguments = {name: column_from_r(value) for name, value in arguments.items()}
+    if scorer is not None:
+        if checks.workers(arguments["n_jobs"]) not in (None, 1):
+            raise InputError("`n_jobs` must be 1 with a `scorer`, because an R function runs only in this R process.")
+        arguments["scorer"] = scoring.Scorer(scorer["call"], scorer["is_held_out"])
+    return arguments | {"data": table_from_r(data)}
+
+
+def score(formulas: list[str], **arguments: Any) -> Plain | None:
+    table = scoring.score_candidate_formulas(formulas, **_scoring_arguments(**arguments))
+    return table_to_r(table[["score", "metric", "higher_is_better", "reason"]])
+
+
+def search_formulas(discover: Any, **arguments: Any) -> Plain:
+    if isinstance(discover, dict):
+        discover = _options(_loaded(discover["model"]).options if "model" in discover else discover)
+    found = search.search_formulas(discover=discover, **_scoring_arguments(**arguments))
+    tables = {name: table_to_r(getattr(found, name)) for name in ("best", "outer", "weights", "fold_weights")}
+    return {"tables": tables, "folds": found.folds.astype(float)}

@@ -1,0 +1,130 @@
+"""Fits every candidate on one training set and measures it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpotrs, dpstrf
+from scipy.special import expit, gammaln, xlogy
+
+from ..arrays import Array
+from ..families.base import Outcome
+from ..families.cox import Cox, concordance
+from ..families.glm import Binomial, Gaussian, Poisson
+from ..families.newton import fit_model
+from .design import Design, Plan
+from .problem import Problem
+from .values import Factor, TermError
+
+_OUTCOMES: dict[str, type[Outcome]] = {"gaussian": Gaussian, "binomial": Binomial, "poisson": Poisson, "cox": Cox}
+# A column that keeps less than this share of its variance after the others is aliased.
+ALIASED = 1e-12
+
+
+class Fold:
+    """One training set, and the rows to test on if the metric needs any."""
+
+    def __init__(self, problem: Problem, plans: Sequence[Plan], train: Array, test: Array | None) -> None:
+        assert problem.y is not None
+        self.y, self.family, self.train, self.test = problem.y, problem.family, train, test
+        if self.family == "cox":
+            plans = [own._replace(has_intercept=True) for own in plans]
+        self.plans, self.design = plans, Design(plans, problem.columns, problem.n, train)
+        self.testing = None if test is None else self.design.values[:, test]
+        self._outcomes: dict[tuple[tuple[str, ...], str], Outcome] = {}
+        self._moments: dict[tuple[tuple[str, ...], bool], tuple[float, Array, Array]] = {}
+
+    def outcome(self, offsets: tuple[str, ...], part: str = "train") -> Outcome:
+        if (offsets, part) not in self._outcomes:
+            offset = np.zeros(len(self.y))
+            for label in offsets:
+                value = self.design.variable(label)
+                assert not isinstance(value, Factor)
+                offset = offset + value[0]
+            rows = {"train": self.train, "test": self.test, "all": slice(None)}[part]
+            self._outcomes[offsets, part] = _OUTCOMES[self.family](self.y[rows], None, offset[rows])
+        return self._outcomes[offsets, part]
+
+    def _fit(self, own: Plan, members: Array) -> tuple[Array, Array, float]:
+        """The members that are not aliased, their coefficients, and the deviance."""
+        outcome, values = self.outcome(own.offsets), self.design.training
+        if not len(members):
+            return members, np.empty(0), outcome.expand(np.zeros((1, outcome.n))).deviance
+        factor, order, rank, _ = dpstrf(self.design.gram(members), tol=ALIASED * outcome.n)
+        if rank >= outcome.n or not rank:
+            raise TermError("it has as many coefficients as there are rows" if rank else "its columns are all zero")
+        members = members[order[:rank] - 1]
+        if not outcome.quadratic:
+            members = np.sort(members)
+            start = None if own.has_intercept else np.zeros((1, rank))
+            fit = fit_model(outcome, values[members], start=start, ridge=0.0, tolerance=1e-10, max_steps=50)
+            if not fit.converged:
+                raise TermError("the fit did not converge")
+            return members, fit.coef[0], fit.at.deviance
+
+        if (key := (own.offsets, own.has_intercept)) not in self._moments:
+            mean = outcome.start() * own.has_intercept
+            centred = outcome.y - outcome.offset - mean
+            self._moments[key] = mean, centred, np.append(values @ centred, centred @ centred)
+        mean, centred, moments = self._moments[key]
+        coef = dpotrs(factor[:rank, :rank], moments[members])[0]
+        rss = moments[-1] - coef @ moments[members]
+        if rss < 1e-4 * moments[-1]:
+            # The subtraction has lost too many digits.
+            rss = ((centred - coef @ values[members]) ** 2).sum()
+        return members, coef if self.test is None else coef + mean * (members == 0), float(rss)
+
+    def measure(self, index: int, metric: str) -> tuple[float, float] | str:
+        """A candidate's total and the count that it is to be divided by, or why it failed."""
+        own, members = self.plans[index], self.design.members[index]
+        if isinstance(members, str):
+            return members
+        if (own.response,) in own.terms:
+            return "the response is also one of its terms"
+        try:
+            members, coef, deviance = self._fit(own, members)
+            if metric in ("aic", "bic"):
+                return self._criterion(metric, self.outcome(own.offsets), deviance, len(members)), 1.0
+            return self._held_out(metric, own.offsets, members, coef, deviance)
+        except TermError as error:
+            return str(error)
+
+    def _criterion(self, metric: str, outcome: Outcome, deviance: float, n_coefficients: int) -> float:
+        n = outcome.n
+        if self.family == "gaussian":
+            deviance, n_coefficients = n * (np.log(2 * np.pi * deviance / n) + 1), n_coefficients + 1
+        elif self.family == "poisson":
+            deviance += self._poisson_constant
+        elif isinstance(outcome, Cox):
+            n, n_coefficients = int(outcome.event.sum()), n_coefficients - 1
+        return float(deviance + (2 if metric == "aic" else np.log(n)) * n_coefficients)
+
+    @cached_property
+    def _poisson_constant(self) -> float:
+        y = self.y[self.train]
+        return -2 * float((xlogy(y, y) - y - gammaln(y + 1)).sum())
+
+    def _held_out(
+        self, metric: str, offsets: tuple[str, ...], members: Array, coef: Array, deviance: float
+    ) -> tuple[float, float]:
+        assert self.testing is not None
+        outcome, eta = self.outcome(offsets, "test"), coef @ self.testing[members]
+        linear = eta + outcome.offset
+        if metric == "deviance" and self.family == "cox":
+            # What the held-out rows add to the whole partial likelihood (Verweij and van Houwelingen, 1993).
+            whole = self.outcome(offsets, "all").expand((coef @ self.design.values[members])[None])
+            return whole.deviance - deviance, outcome.n
+        if metric == "deviance":
+            return outcome.expand(eta[None]).deviance, outcome.n
+        if metric in ("rmse", "brier"):
+            mean = expit(linear) if self.family == "binomial" else np.exp(linear) if self.family == "poisson" else linear
+            return float(((outcome.y - mean) ** 2).sum()), outcome.n
+        # Ranks are compared within a fold only, because different folds have different models.
+        agreement = concordance(*outcome.y.T, linear) if self.family == "cox" else _auc(outcome.y, linear)
+        return (0.0, 0.0) if np.isnan(agreement) else (agreement, 1.0)
+
+
+def _auc(y: Array, risk: Array) -> float:
+    controls, cases = np.sort(risk[y == 0]), risk[y == 1]
+    below = np.searchsorted(controls, cases, "left") + np.searchsorted(controls, cases, "right")
+    return float(below.sum() / (2 * len(controls) * len(cases))) if len(controls) and len(cases) else np.nan

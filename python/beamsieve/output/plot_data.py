@@ -1,0 +1,122 @@
+"""What each plot shows. Python draws it with matplotlib and R with ggplot2."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..arrays import Array
+from ..errors import InputError
+from ..families.cox import Cox
+from ..model import Model
+from ..table.read import level_text
+from ..table.targets import as_series, numeric_target, survival_target
+
+COLOURS = ("#2166ac", "#e08214", "#1b7837", "#b2182b", "#762a83", "#4d4d4d")
+MOST_BARS = 25
+MOST_POINTS = 5_000
+BINS = 10
+
+
+class Picture(NamedTuple):
+    """`table` has `x` and `y` for a "line" or "points", and `label`, `low` and `high` for "bars".
+
+    It may also have `series`, `marked` (points to ring) and `reference` and `spread` (marks on bars).
+    """
+
+    geometry: str
+    table: pd.DataFrame
+    title: str
+    x_label: str
+    y_label: str = ""
+
+
+def of_model(model: Model, kind: str, X: Any = None, y: Any = None, **predict_arguments: Any) -> Picture:
+    if checks.choice("kind", kind, ("effects", "path", "fit")) == "fit":
+        if X is None or y is None:
+            raise InputError('`kind="fit"` needs `X` and `y`, because a model keeps no rows.')
+        return fit(model, model.linear(model.term_values(X), **predict_arguments), y)
+    if not (model.evidence.path if kind == "path" else model.terms):
+        raise InputError(f"There is nothing to plot: the model has no {'forward path' if model.terms else 'terms'}.")
+    return _path(model) if kind == "path" else _effects(model)
+
+
+def _path(model: Model) -> Picture:
+    sizes = np.arange(1, len(model.evidence.path) + 1)
+    r2 = [step["r2"] for step in model.evidence.path]
+    table = pd.DataFrame({"x": sizes, "y": r2, "marked": sizes == model.evidence.path_size})
+    measure = "R² (in-sample)" if model.family == "gaussian" else "Pseudo-R² (in-sample)"
+    return Picture("line", table, "Fit by equation size (ring: chosen)", "Terms", measure)
+
+
+def _effects(model: Model) -> Picture:
+    low, mean, high = model.term_summary
+    names = [""] if model.classes is None or len(model.slopes) == 1 else [str(label) for label in model.classes]
+    tables = []
+    for name, slopes in zip(names, model.slopes):
+        ends = np.sort([slopes * (low - mean), slopes * (high - mean)], axis=0)
+        table = pd.DataFrame({"label": model.formulas, "low": ends[0], "high": ends[1], "series": name})
+        tables.append(table.assign(label=table["label"] + np.where(slopes > 0, "  +", "  -") if not name else table["label"]))
+    scale = {"gaussian": model.target, "binomial": "log odds", "poisson": "log rate", "cox": "log hazard"}
+    table = pd.concat([table.head(MOST_BARS) for table in tables], ignore_index=True)
+    return Picture("bars", table, "Term effects over the training range", f"Change in {scale.get(model.family, 'score')}")
+
+
+def fit(model: Model, linear: Array, y: Any) -> Picture:
+    """Observed against predicted: by row for magnitudes, and by tenth of risk for events."""
+    title = "Observed against predicted"
+    if len(survival_target(y) if model.family == "cox" else as_series("y", y)) != linear.shape[1]:
+        raise InputError("`X` and `y` have different numbers of rows.")
+    if model.family == "cox":
+        outcome = survival_target(y)
+        known = ~np.isnan(outcome.sum(axis=1) + linear[0])
+        outcome, horizon = outcome[known], float(np.median(model.baseline["times"]))
+        predicted = model.survival(linear[:, known], np.array([horizon]))[:, 0]
+        bins = _bins(predicted)
+        observed = [_survival_at(outcome[rows], horizon) for rows in bins]
+        table = pd.DataFrame({"x": [predicted[rows].mean() for rows in bins], "y": observed})
+        return Picture("points", table, title, f"Predicted survival at {horizon:.3g}, by risk group", "Observed survival")
+    predicted = model.response(linear)
+    if model.classes is None:
+        table = pd.DataFrame({"x": predicted, "y": numeric_target(y)}).dropna()
+        thinned = table.iloc[:: len(table) // MOST_POINTS + 1]
+        return Picture("points", thinned, title, f"Predicted {model.target}", f"Observed {model.target}")
+    labels = as_series("y", y).reset_index(drop=True).dropna()
+    predicted, texts = predicted[labels.index], np.array([level_text(label) for label in labels])
+    records = [
+        {"x": predicted[rows, k].mean(), "y": (texts[rows] == level_text(label)).mean(), "series": str(label)}
+        for k, label in list(enumerate(model.classes))[len(model.classes) == 2 :]
+        for rows in _bins(predicted[:, k])
+    ]
+    return Picture("points", pd.DataFrame(records), title, "Predicted probability, by risk group", "Observed share")
+
+
+def _bins(values: Array) -> list[Array]:
+    codes = np.searchsorted(np.quantile(values, np.linspace(0, 1, min(BINS, len(values) // 20 + 2) + 1)[1:-1]), values)
+    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
+
+
+def _survival_at(outcome: Array, horizon: float) -> float:
+    group = Cox(outcome)
+    hazard = group.cumulative_hazard(np.zeros((1, group.n)))[group.event_times <= horizon]
+    return float(np.exp(-hazard.max(initial=0.0)))
+
+
+def of_weights(weights: Any) -> Picture:
+    if not isinstance(weights, pd.DataFrame) or not {"feature", "weight"} <= set(weights):
+        raise InputError("`weights` must be a table with the columns `feature` and `weight`.")
+    top = weights.head(MOST_BARS)
+    table = pd.DataFrame({"label": top["feature"], "low": 0.0, "high": top["weight"]})
+    if "shuffled" not in top:
+        return Picture("bars", table, "Feature weights", "Weight")
+    table = table.assign(reference=top["shuffled"], spread=top["weight_sd"] if "weight_sd" in top else 0.0)
+    return Picture("bars", table, "Feature weights", "Weight ± SD over folds (diamond: scores shuffled)")
+
+
+def of_stability(terms: pd.DataFrame) -> Picture:
+    if terms.empty:
+        raise InputError("There is nothing to plot: no split found a term.")
+    top = terms.head(MOST_BARS)
+    table = pd.DataFrame({"label": top["term"], "low": 0.0, "high": top["frequency"]})
+    return Picture("bars", table, "Stability of terms", "Share of splits that print the term")

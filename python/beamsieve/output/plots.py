@@ -1,0 +1,70 @@
+"""Draws pictures with matplotlib (the `plot` extra)."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import plot_data
+from .plot_data import COLOURS, Picture
+
+
+
+def plot_weights(weights: Any, *, ax: Any = None) -> Any:
+    """Bars for a table of feature weights, or for the result of `search_formulas`."""
+    return draw(plot_data.of_weights(weights if isinstance(weights, pd.DataFrame) else getattr(weights, "weights", None)), ax)
+
+
+def plot_stability(report: Any, *, ax: Any = None) -> Any:
+    """Bars for how often each term of a `stability_report` was printed."""
+    return draw(plot_data.of_stability(report.terms), ax)
+
+
+def draw(picture: Picture, ax: Any = None) -> Any:
+    try:
+        from matplotlib import pyplot, rc_context
+    except ImportError as error:
+        raise ImportError("Plots need matplotlib: install beamsieve with the `plot` extra.") from error
+    table = picture.table if "series" in picture.table else picture.table.assign(series="")
+    if ax is None:
+        size = (8.0, 1.3 + 0.3 * max(len(table) ** 0.9, 3)) if picture.geometry == "bars" else (5.5, 4.2)
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    # A dollar sign in a column name is not the start of mathematics.
+    with rc_context({"text.parse_math": False}):
+        {"bars": _bars, "line": _line, "points": _points}[picture.geometry](ax, table)
+        if table["series"].nunique() > 1:
+            ax.legend(frameon=False)
+    for write, text in ((ax.set_title, picture.title), (ax.set_xlabel, picture.x_label), (ax.set_ylabel, picture.y_label)):
+        write(text, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _bars(ax: Any, table: pd.DataFrame) -> None:
+    series = list(table.groupby("series", sort=False))
+    height = 0.75 / len(series)
+    for index, (name, part) in enumerate(series):
+        places = np.arange(len(part)) + (index - (len(series) - 1) / 2) * height
+        ax.barh(places, part["high"] - part["low"], height, part["low"], color=COLOURS[index % len(COLOURS)], label=name)
+    if "reference" in part:
+        ax.errorbar(part["high"], places, xerr=part["spread"], fmt="none", ecolor="black")
+        ax.plot(part["reference"], places, "D", color=COLOURS[1])
+    ax.set_yticks(range(len(part)), [textwrap.fill(label, 48) for label in part["label"]], fontsize=9, parse_math=False)
+    ax.use_sticky_edges = not (table["low"] < 0).any()
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.invert_yaxis()
+
+
+def _line(ax: Any, table: pd.DataFrame) -> None:
+    ax.plot(table["x"], table["y"], "o-", color=COLOURS[0])
+    marked = table[table["marked"]]
+    ax.plot(marked["x"], marked["y"], "o", markersize=14, markerfacecolor="none", color=COLOURS[1], markeredgewidth=2)
+    ax.xaxis.get_major_locator().set_params(integer=True)
+
+
+def _points(ax: Any, table: pd.DataFrame) -> None:
+    size, opacity = (14, 0.5) if len(table) > 100 else (36, 1.0)
+    for index, (name, part) in enumerate(table.groupby("series", sort=False)):
+        ax.scatter(part["x"], part["y"], size, COLOURS[index % len(COLOURS)], alpha=opacity, linewidths=0, label=name)
+    ax.axline((table["x"].mean(),) * 2, slope=1, color="grey", linewidth=1, zorder=0)

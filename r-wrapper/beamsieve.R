@@ -1,0 +1,118 @@
+#' Find a short, certified equation
+#'
+#' Searches readable terms on half of the rows, tests them on the other half at a stated false discovery
+#' rate, and fits a short equation from those that pass. The same data and `random_state` give the same
+#' result as the Python estimators.
+#'
+#' @param formula A response and the columns to search, such as `y ~ .`, `y ~ . - id`,
+#'   `count ~ . + offset(log(years))` or `Surv(time, status) ~ .`.
+#' @param data A data frame. Factors, text, logicals, dates and missing predictors are all fine.
+#' @param ... Options, listed below.
+#' @param family `"gaussian"`, `"binomial"`, `"multinomial"`, `"poisson"`, `"cox"` or a family object. By default a
+#'   number is Gaussian, a factor, text or logical gives a classifier, and `Surv()` gives a Cox model.
+#' @param weights Weights of the rows: a column of `data`, its name, or a vector.
+#' @param groups The subject or cluster of each row, given like `weights`. Groups stay whole in every split
+#'   and are the unit of every test. The columns of `weights` and `groups` are not part of `.`.
+#'
+#' @section Options:
+#' * `max_depth = 7`, `max_inputs = NULL`: most levels of operators, and most columns, in one term.
+#' * `beam_width = 32`: terms carried between rounds of the search.
+#' * `max_features = NULL`: most candidate terms to test.
+#' * `max_search_rows = NULL`: most rows that the search reads; by default 4,000.
+#' * `unary_ops`: any of `"log"`, `"sqrt"`, `"reciprocal"`, `"square"`, `"abs"`, `"exp"`, `"sin"`, `"cos"`,
+#'   `"tanh"` and `"asin"`; by default all.
+#' * `binary_ops`: any of `"mul"`, `"div"`, `"add"` and `"sub"`; by default all.
+#' * `fitted_ops = "auto"`: any of `"exp_scaled"`, `"pow"`, `"inv_shift"`, `"log_shift"`, `"square_shift"`,
+#'   `"threshold"` and `"scale"`; by default those whose plain form is in `unary_ops`.
+#' * `units = NULL`: a named vector of units, to keep terms dimensionally valid. Needs Python's pint.
+#' * `required = NULL`: columns or terms kept in every equation. All others are searched and tested given them.
+#' * `selection_holdout = 0.5`: share of the rows that only the screen sees.
+#' * `target_fdr = 0.1`, `selection_correction = "by"`: the screen's false discovery rate, and `"by"` or `"bh"`.
+#' * `input_test = FALSE`: also test each column inside each term.
+#' * `parsimony = "forward"`: choose a short equation; `NULL` fits every certified term.
+#' * `parsimony_tol = 0.001`, `parsimony_penalty = 1`: least gain in R-squared, and the price of complexity.
+#' * `parsimony_alpha = NULL`: also stop at the first term whose gain chance would reach.
+#' * `parsimony_holdout = NULL`, `certify_test = "marginal"`: share of the screen's rows kept to re-test the printed
+#'   terms and give intervals, and `"marginal"` or `"conditional"`.
+#' * `shrinkage = TRUE`: shrink coefficients where that clearly predicts better.
+#' * `n_jobs = 1`, `random_state = 0`, `verbose = 0`: threads, the seed (`NULL` follows [set.seed()]), and progress.
+#'
+#' @return A `beamsieve` object, which holds only plain R data and so survives [saveRDS()]. Beside its methods it
+#'   has `terms`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`, `fdr_scope`,
+#'   `discounted_rows` and `left_out_columns`.
+#' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
+#' fit <- beamsieve(Volume ~ ., trees)
+#' fit
+#' predict(fit, data.frame(Girth = 12, Height = 75))
+#' @importFrom rlang %||%
+#' @export
+beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups = NULL) {
+  data <- check_data(data)
+  prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
+  options <- list(...)
+  if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
+  blueprint <- prepared$blueprint
+  reply <- ask(
+    "fit",
+    rows = prepared$rows, options = pack_options(options), expressions = r_expressions(blueprint, data),
+    target = if (is.name(blueprint$response)) enc2utf8(blueprint$target) else "y"
+  )
+  fit <- new_beamsieve(reply, blueprint)
+  fit$fitted <- reply$fitted
+  fit$response <- prepared$response
+  fit$rows <- prepared$rows
+  fit$data <- data
+  fit$call <- match.call()
+  fit
+}
+
+# R code for the columns whose bare name will not do in a formula term.
+r_expressions <- function(blueprint, data) {
+  is_computed <- !vapply(blueprint$predictors, is.name, logical(1))
+  expressions <- lapply(blueprint$predictors[is_computed], function(call) paste0("(", deparse1(call), ")"))
+  for (name in intersect(names(data)[vapply(data, is.integer, logical(1))], names(blueprint$predictors))) {
+    # A product of large integers would overflow to NA.
+    if (any(abs(data[[name]]) > 1000, na.rm = TRUE)) {
+      expressions[[name]] <- deparse1(call("as.numeric", as.name(name)))
+    }
+  }
+  expressions
+}
+
+settle_seed <- function(seed) seed %||% sample.int(.Machine$integer.max, 1)
+
+new_beamsieve <- function(reply, blueprint = NULL) {
+  terms <- as.character(reply$terms)
+  columns <- as.character(reply$columns)
+  coefficients <- reply$coefficients
+  dimnames(coefficients) <- list(if (reply$family == "multinomial") reply$classes, c("(Intercept)", terms))
+  if (reply$family == "cox") coefficients <- coefficients[, -1, drop = FALSE]
+  if (reply$family != "multinomial") coefficients <- stats::setNames(c(coefficients), colnames(coefficients))
+  blueprint <- blueprint %||% list(
+    response = str2lang(reply$target), predictors = stats::setNames(lapply(columns, as.name), columns),
+    env = globalenv()
+  )
+  blueprint$read <- blueprint$predictors[columns]
+  reports <- c("selection_report", "input_report", "certification_result")
+  structure(
+    c(
+      reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained")],
+      lapply(reply[reports], unpack_table),
+      list(
+        terms = terms, r_terms = as.character(reply$r_terms), coefficients = coefficients, blueprint = blueprint,
+        fdr_controlled = !is.null(reply$fdr_scope), discounted_rows = unlist(reply$discounted_rows),
+        left_out_columns = unlist(reply$left_out_columns)
+      )
+    ),
+    class = "beamsieve"
+  )
+}
+
+check_fit <- function(fit, needs_rows = FALSE, call = rlang::caller_env()) {
+  if (!inherits(fit, "beamsieve")) {
+    refuse("{.arg fit} must come from {.fn beamsieve}, not be {.obj_type_friendly {fit}}.", call)
+  }
+  if (needs_rows && is.null(fit$rows)) {
+    refuse("This needs the training rows, and a model from {.fn load_model} has none.", call)
+  }
+}

@@ -1,0 +1,129 @@
+# From a model formula and a data frame to the rows that the core fits.
+
+dot_name <- ".every_other_column"
+
+# What a formula reads. `.` is resolved here, because terms() is slow on thousands of columns.
+read_formula <- function(formula, data, reserved, call) {
+  if (!rlang::is_formula(formula, lhs = TRUE)) {
+    refuse("{.arg formula} must be a formula with a response, such as {.code y ~ .}.", call)
+  }
+  formula[[3]] <- do.call(substitute, list(formula[[3]], list(. = as.name(dot_name))))
+  terms <- stats::terms(formula, specials = c("strata", "cluster"))
+  if (!attr(terms, "intercept") || length(unlist(attr(terms, "specials")))) {
+    refuse(c(
+      "{.arg formula} cannot drop the intercept, or use {.fn strata} or {.fn cluster}.",
+      i = "Pass clusters as {.arg groups}, and terms to adjust for as {.arg required}."
+    ), call)
+  }
+  variables <- as.list(attr(terms, "variables"))[-1]
+  factors <- attr(terms, "factors")
+  is_used <- if (length(factors)) rowSums(factors) > 0 else logical(length(variables))
+  is_used[1] <- FALSE
+  label <- function(variable) if (is.name(variable)) as.character(variable) else deparse1(variable)
+  names(variables) <- vapply(variables, label, "")
+
+  predictors <- variables[is_used]
+  if (dot_name %in% names(predictors)) {
+    offsets <- attr(terms, "offset")
+    taken <- c(unlist(lapply(variables[c(1, offsets)], all.vars)), names(variables), reserved)
+    rest <- setdiff(names(data), taken)
+    if (!all(nzchar(rest))) refuse("{.arg data} has a column with an empty name. Name or drop it.", call)
+    predictors <- c(predictors[names(predictors) != dot_name], stats::setNames(lapply(rest, as.name), rest))
+    predictors <- predictors[order(match(names(predictors), names(data)))]
+  }
+  if (!length(predictors)) refuse("{.arg formula} has no predictors.", call)
+  list(
+    response = variables[[1]], target = names(variables)[1], predictors = predictors,
+    offsets = unname(variables[attr(terms, "offset")]), env = environment(formula)
+  )
+}
+
+# A bare name must be a column: a variable of that name elsewhere would be a silent mistake.
+evaluate_in <- function(expression, data, env, call, must_be_column = FALSE) {
+  if (is.name(expression) && must_be_column && !as.character(expression) %in% names(data)) {
+    refuse("The data have no column {.code {as.character(expression)}}.", call)
+  }
+  value <- tryCatch(eval(expression, data, env), error = function(problem) {
+    refuse("Cannot compute {.code {deparse1(expression)}}: {conditionMessage(problem)}", call)
+  })
+  if (NROW(value) != nrow(data)) {
+    refuse("{.code {deparse1(expression)}} has {NROW(value)} value{?s}, but the data have {nrow(data)} row{?s}.", call)
+  }
+  value
+}
+
+predictor_columns <- function(predictors, data, env, call) {
+  is_plain <- names(predictors) %in% names(data) & vapply(predictors, is.name, logical(1))
+  columns <- stats::setNames(unclass(data)[match(names(predictors), names(data))], names(predictors))
+  for (name in names(predictors)[!is_plain]) {
+    value <- evaluate_in(predictors[[name]], data, env, call, must_be_column = TRUE)
+    if (!is.null(dim(value))) {
+      refuse("{.code {name}} is a matrix. Give the plain column: the search finds its own transforms.", call)
+    }
+    columns[[name]] <- value
+  }
+  columns
+}
+
+total_offset <- function(blueprint, data, call) {
+  values <- lapply(blueprint$offsets, function(offset) evaluate_in(offset[[2]], data, blueprint$env, call))
+  Reduce(`+`, values)
+}
+
+family_name <- function(family, call) {
+  if (is.function(family)) family <- family()
+  if (!inherits(family, "family")) {
+    return(family)
+  }
+  if (!identical(family$link, c(gaussian = "identity", binomial = "logit", poisson = "log")[family$family][[1]])) {
+    refuse("{.arg family} must be gaussian, binomial or poisson, with its default link.", call)
+  }
+  family$family
+}
+
+read_family <- function(family, response, call) {
+  family <- family_name(family, call)
+  is_survival <- inherits(response, "Surv")
+  family <- family %||% if (is_survival) "cox" else if (is.numeric(response)) "gaussian" else "binomial"
+  families <- c("gaussian", "binomial", "multinomial", "poisson", "cox")
+  if (!rlang::is_string(family, families)) refuse("{.arg family} must be one of {.or {.val {families}}}.", call)
+  if (is_survival != (family == "cox") || (is_survival && attr(response, "type") != "right")) {
+    refuse("{.arg family} {.val cox} goes with a right-censored {.code Surv(time, status)} response.", call)
+  }
+  family
+}
+
+# `weights` and `groups` are quosures: a column, its name as text, or a vector.
+model_rows <- function(formula, data, family, weights, groups, call = rlang::caller_env()) {
+  extras <- lapply(list(weights = weights, groups = groups), function(quosure) {
+    value <- tryCatch(rlang::eval_tidy(quosure, data), error = function(problem) {
+      refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call)
+    })
+    if (rlang::is_string(value) && value %in% names(data)) {
+      return(list(value = data[[value]], column = value))
+    }
+    list(value = value, column = if (!is.null(value)) names(Filter(function(x) identical(x, value), data)))
+  })
+  blueprint <- read_formula(formula, data, c(extras$weights$column, extras$groups$column), call)
+  response <- evaluate_in(blueprint$response, data, blueprint$env, call)
+  family <- read_family(family, response, call)
+  columns <- predictor_columns(blueprint$predictors, data, blueprint$env, call)
+  rows <- c(
+    pack_rows(columns, response, family, blueprint, data, call),
+    list(
+      sample_weight = pack_column(extras$weights$value, "weights", call),
+      groups = pack_column(extras$groups$value, "groups", call)
+    )
+  )
+  list(rows = rows, blueprint = blueprint, response = response)
+}
+
+pack_rows <- function(columns, response, family, blueprint, data, call) {
+  list(
+    table = pack_table(columns, nrow(data), call),
+    family = if (family %in% c("binomial", "multinomial")) "classes" else family,
+    y = pack_column(if (family == "cox") response[, 1] else response, deparse1(blueprint$response), call),
+    event = if (family == "cox") pack_column(response[, 2], "status", call),
+    offset = pack_column(total_offset(blueprint, data, call), "offset", call)
+  )
+}

@@ -1,0 +1,105 @@
+#' Plot a fit, feature weights or stability
+#'
+#' Methods for [ggplot2::autoplot()].
+#'
+#' @param object A result of [beamsieve()], [calculate_feature_weights()], [search_formulas()] or
+#'   [stability_report()].
+#' @param type For a fit: each term's `"effects"`, the forward `"path"` of fit against equation size, or the
+#'   `"fit"` of observed against predicted.
+#' @param data Rows for `type = "fit"`; by default the training rows.
+#' @param ... Not used.
+#' @return A ggplot.
+#' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON")) && requireNamespace("ggplot2", quietly = TRUE)
+#' ggplot2::autoplot(beamsieve(Volume ~ ., trees), type = "fit")
+#' @exportS3Method ggplot2::autoplot
+autoplot.beamsieve <- function(object, type = c("effects", "path", "fit"), data = NULL, ...) { # nolint: object_name.
+  type <- rlang::arg_match(type)
+  rows <- NULL
+  if (type == "fit") {
+    check_fit(object, needs_rows = is.null(data))
+    rows <- if (is.null(data)) object$rows else new_rows(object, check_data(data), rlang::current_env())
+  }
+  picture <- ask("picture", kind = type, model = object$model, rows = rows)
+  draw(picture)
+}
+
+new_rows <- function(fit, data, call) {
+  blueprint <- fit$blueprint
+  response <- evaluate_in(blueprint$response, data, blueprint$env, call)
+  pack_rows(new_columns(blueprint, data, call), response, fit$family, blueprint, data, call)
+}
+
+#' @rdname autoplot.beamsieve
+#' @exportS3Method ggplot2::autoplot
+autoplot.beamsieve_weights <- function(object, ...) { # nolint: object_name.
+  picture <- ask("picture", kind = "weights", table = pack_table(object))
+  draw(picture)
+}
+
+#' @rdname autoplot.beamsieve
+#' @exportS3Method ggplot2::autoplot
+autoplot.beamsieve_search <- function(object, ...) autoplot.beamsieve_weights(object$weights) # nolint: object_name.
+
+#' @rdname autoplot.beamsieve
+#' @exportS3Method ggplot2::autoplot
+autoplot.beamsieve_stability <- function(object, ...) { # nolint: object_name.
+  picture <- ask("picture", kind = "stability", table = pack_table(object$terms))
+  draw(picture)
+}
+
+#' @importFrom rlang .data
+draw <- function(picture) {
+  table <- unpack_table(picture$table)
+  series <- table[["series"]] %||% ""
+  table$series <- factor(series, unique(series))
+  colours <- rep_len(picture$colours, nlevels(table$series))
+  layers <- switch(picture$geometry, bars = bar_layers, line = line_layers, points = point_layers)
+  ggplot2::ggplot() +
+    layers(table, picture$colours) +
+    ggplot2::scale_colour_manual(values = colours, guide = if (length(colours) > 1) "legend" else "none") +
+    ggplot2::labs(title = picture$title, x = picture$x_label, y = picture$y_label, colour = NULL) +
+    ggplot2::theme_minimal()
+}
+
+bar_layers <- function(table, colours) {
+  table$label <- factor(table$label, rev(unique(table$label)))
+  dodge <- ggplot2::position_dodge(0.75)
+  thickness <- min(6, 70 / nrow(table), 8 / nlevels(table$series))
+  list(
+    ggplot2::geom_linerange(
+      ggplot2::aes(y = .data$label, xmin = .data$low, xmax = .data$high, colour = .data$series), table,
+      linewidth = thickness, position = dodge
+    ),
+    ggplot2::geom_vline(xintercept = 0),
+    ggplot2::scale_y_discrete(labels = function(x) vapply(strwrap(x, 45, simplify = FALSE), paste, "", collapse = "\n")),
+    if (!is.null(table[["reference"]])) {
+      list(
+        ggplot2::geom_linerange(
+          ggplot2::aes(y = .data$label, xmin = .data$high - .data$spread, xmax = .data$high + .data$spread), table
+        ),
+        ggplot2::geom_point(ggplot2::aes(.data$reference, .data$label), table, shape = 18, size = 4, colour = colours[2])
+      )
+    }
+  )
+}
+
+line_layers <- function(table, colours) {
+  mapping <- ggplot2::aes(.data$x, .data$y, colour = .data$series)
+  list(
+    ggplot2::geom_line(mapping, table),
+    ggplot2::geom_point(mapping, table),
+    ggplot2::geom_point(mapping, table[table$marked, ], shape = 1, size = 5, stroke = 1.2, colour = colours[2]),
+    ggplot2::scale_x_continuous(breaks = function(limits) unique(round(pretty(limits))))
+  )
+}
+
+point_layers <- function(table, colours) {
+  is_crowded <- nrow(table) > 100
+  list(
+    ggplot2::geom_abline(colour = "grey"),
+    ggplot2::geom_point(
+      ggplot2::aes(.data$x, .data$y, colour = .data$series), table,
+      alpha = if (is_crowded) 0.5 else 1, size = if (is_crowded) 1.2 else 2.5
+    )
+  )
+}

@@ -1,0 +1,86 @@
+#' Predictions, fitted values and residuals
+#'
+#' @param object A fit from [beamsieve()] or [load_model()].
+#' @param newdata A data frame with the columns that the equation reads. By default, the training rows.
+#' @param type `"response"`: the mean, the probability of the second of two classes, or a Cox model's log relative
+#'   hazard. `"link"`: the value of the equation. For a classifier, `"class"` (its default) or `"prob"`, a column
+#'   for each class. For a Cox model, `"risk"`, the relative hazard, or `"survival"`, a column for each of `times`.
+#' @param times Times for `type = "survival"`; by default the training data's event times.
+#' @param offset The offset of the new rows, for a loaded model. A fit with `offset()` computes its own.
+#' @param ... Not used.
+#' @return A vector or a matrix with a row for each row of the data, `NA` outside a term's domain. Residuals are
+#'   observed less fitted, or martingale residuals for a Cox model.
+#' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
+#' fit <- beamsieve(Species ~ ., iris)
+#' predict(fit, iris[c(1, 51, 101), ], type = "prob")
+#' @export
+predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...) {
+  if (...length()) refuse("{.fn predict} has no argument {.arg {names(list(...))}}.")
+  types <- c(if (!is.null(object$classes)) "class", "response", "link", if (!is.null(object$classes)) "prob")
+  if (object$family == "cox") types <- c(types, "risk", "survival")
+  type <- type %||% types[1]
+  if (!rlang::is_string(type, types)) refuse("{.arg type} must be one of {.or {.val {types}}}.")
+  if (!is.null(times) && (!is.numeric(times) || anyNA(times))) refuse("{.arg times} must be numbers, none missing.")
+  if (is.null(newdata)) check_fit(object, needs_rows = TRUE)
+  if (is.null(newdata) && type != "survival") {
+    return(shape_prediction(object, object$fitted, type))
+  }
+  newdata <- check_data(newdata %||% object$data, "newdata")
+  blueprint <- object$blueprint
+  call <- rlang::current_env()
+  found <- ask(
+    "predict",
+    model = object$model,
+    table = pack_table(new_columns(blueprint, newdata, call), nrow(newdata)),
+    offset = pack_column(offset %||% total_offset(blueprint, newdata, call), "offset"),
+    times = if (type == "survival") if (is.null(times)) "events" else as_doubles(times)
+  )
+  shape_prediction(object, found, type)
+}
+
+new_columns <- function(blueprint, newdata, call) {
+  columns <- predictor_columns(blueprint$read, newdata, blueprint$env, call)
+  # A table with no columns would be matched by position.
+  if (length(columns)) columns else list(unused = double(nrow(newdata)))
+}
+
+shape_prediction <- function(fit, found, type) {
+  classes <- fit$classes
+  if (is.logical(fit$response)) classes <- toupper(classes)
+  values <- found[[switch(type, link = , risk = "link", survival = "survival", "response")]]
+  values[is.nan(values)] <- NA
+  if (type == "class") {
+    return(factor(classes[max.col(values, "first")], levels = classes))
+  }
+  if (type == "survival") {
+    return(`colnames<-`(values, as.vector(found$times)))
+  }
+  if (type == "prob" || fit$family == "multinomial") {
+    return(`colnames<-`(values, classes))
+  }
+  if (type == "response" && fit$family == "binomial") values <- values[, 2]
+  if (type == "risk") exp(as.vector(values)) else as.vector(values)
+}
+
+#' @rdname predict.beamsieve
+#' @importFrom stats fitted
+#' @export
+fitted.beamsieve <- function(object, ...) {
+  predict.beamsieve(object, type = "response")
+}
+
+#' @rdname predict.beamsieve
+#' @importFrom stats residuals
+#' @export
+residuals.beamsieve <- function(object, ...) {
+  expected <- fitted(object)
+  if (object$family == "cox") {
+    return(as.vector(object$fitted$residuals))
+  }
+  if (is.null(object$classes)) {
+    return(as.vector(object$response) - expected)
+  }
+  labels <- trimws(as.character(object$response))
+  observed <- outer(labels, colnames(predict.beamsieve(object, type = "prob")), `==`)
+  if (is.matrix(expected)) -(expected - observed) else observed[, 2] - expected
+}

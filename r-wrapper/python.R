@@ -1,0 +1,75 @@
+the <- new.env(parent = emptyenv())
+
+python_requirements <- c("numpy>=1.26", "scipy>=1.11", "pandas>=2.1", "joblib>=1.4", "threadpoolctl>=3.1")
+
+.onLoad <- function(libname, pkgname) {
+  # Only a declaration: Python starts at the first call that needs it.
+  reticulate::py_require(python_requirements, python_version = ">=3.10")
+}
+
+has_requirements <- function(python) {
+  modules <- paste0("'", sub(">=.*", "", python_requirements), "'", collapse = ", ")
+  code <- sprintf(
+    "import sys, importlib.util as u; sys.exit(sys.version_info < (3, 10) or not all(map(u.find_spec, [%s])))",
+    modules
+  )
+  file.exists(python) && system2(python, c("-c", shQuote(code)), stdout = FALSE, stderr = FALSE) == 0
+}
+
+# reticulate honours RETICULATE_PYTHON and py_require(), but overlooks an activated environment.
+active_python <- function() {
+  roots <- Sys.getenv(c("VIRTUAL_ENV", "CONDA_PREFIX"))
+  inside <- c("bin/python", "Scripts/python.exe", "python.exe")
+  Find(has_requirements, t(outer(roots[nzchar(roots)], inside, file.path)))
+}
+
+start_python <- function() {
+  if (!reticulate::py_available() && !nzchar(Sys.getenv("RETICULATE_PYTHON"))) {
+    python <- active_python()
+    if (!is.null(python)) {
+      Sys.setenv(RETICULATE_PYTHON = python)
+      on.exit(Sys.unsetenv("RETICULATE_PYTHON"))
+    }
+  }
+  # The path stays on sys.path, where worker processes look for the core too.
+  path <- reticulate::py_get_attr(reticulate::import("sys", convert = FALSE), "path")
+  path$insert(0L, system.file("python", package = "beamsieve", mustWork = TRUE))
+  bridge <- reticulate::import("beamsieve.bridge")
+  reg.finalizer(the, function(the) bridge$close(), onexit = TRUE)
+  bridge$call
+}
+
+core <- function(call) {
+  if (is.null(the$core)) {
+    the$core <- tryCatch(suppressMessages(start_python()), error = function(problem) {
+      cause <- sub("\n.*", "", conditionMessage(problem))
+      packages <- paste(sub(">=.*", "", python_requirements), collapse = " ")
+      cli::cli_abort(
+        c(
+          "beamsieve needs Python 3.10 or later with a few packages, and could not start one.",
+          x = "{cause}",
+          i = "Run {.code python -m pip install {packages}}, then restart R with
+               {.envvar RETICULATE_PYTHON} set to that Python."
+        ),
+        class = c("beamsieve_python_error", "beamsieve_error"), call = call
+      )
+    })
+  }
+  the$core
+}
+
+# Runs one command of the core, and signals its warnings and its error as R conditions.
+ask <- function(command, ..., call = rlang::caller_env()) {
+  reply <- core(call)(command, list(...))
+  for (condition in reply$warnings) {
+    rlang::warn(condition$message, class = condition$classes)
+  }
+  if (!is.null(reply$error)) {
+    rlang::abort(reply$error$message, class = reply$error$classes, call = call)
+  }
+  reply$value
+}
+
+refuse <- function(message, call = rlang::caller_env(), envir = parent.frame()) {
+  cli::cli_abort(message, class = c("beamsieve_input_error", "beamsieve_error"), call = call, .envir = envir)
+}

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scenarios import FAMILIES, N_COLUMNS, SCENARIOS, Data, draw, draw_target
 
 from beamsieve.estimators import estimator_for
+from scenarios import FAMILIES, N_COLUMNS, SCENARIOS, Data, draw, draw_target
 
 LINEAR = {"max_depth": 1, "binary_ops": ("mul",), "unary_ops": ()}
 
@@ -59,7 +59,9 @@ def later_test_errors(family: str, scenario: str, seed: int) -> dict[str, float]
         result = model.certification_result_
         # A term on junk is conditionally null only if the true term is among those it is tested beside.
         applies = result is not None and (test == "marginal" or "(x0 * x1)" in result.formulas)
-        errors[f"{test} re-test"] = false_share(map(is_null, result.selected)) * model.fdr_controlled_ if applies else 0.0
+        errors[f"{test} re-test"] = (
+            false_share(map(is_null, result.selected)) * model.fdr_controlled_ if applies else 0.0
+        )
     return errors
 
 

@@ -52,9 +52,7 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
     return Model(
         family=outcome.name,
         target=target,
-        encoding=final.table.encoding.with_fills(
-            final.table.values, {final.table.sources[j] for j in features}
-        ),
+        encoding=final.table.encoding.with_fills(final.table.values, {final.table.sources[j] for j in features}),
         terms=terms,
         n_required=len(final.required),
         slopes=contrasts @ fitted.slopes,
@@ -129,14 +127,10 @@ def _evidence(result: Result, options: Options, fitted: Coefficients, contrasts:
     path = choice.path
     null = fit_model(final.outcome, np.ones((1, final.outcome.n)), tolerance=1e-12)
     return Evidence(
-        selection=[
-            row | {"kept": row["formula"] in printed} for row in certificate_rows(choice.screened, notation)
-        ],
+        selection=[row | {"kept": row["formula"] in printed} for row in certificate_rows(choice.screened, notation)],
         inputs=inputs,
         retest=None if choice.retest is None else certificate_rows(choice.retest, notation),
-        intervals=_intervals(result, notation, contrasts)
-        if is_retested and not result.is_dependent
-        else None,
+        intervals=_intervals(result, notation, contrasts) if is_retested and not result.is_dependent else None,
         path=[
             {
                 "formula": notation.render(term),

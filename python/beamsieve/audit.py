@@ -20,7 +20,13 @@ from .table.targets import Training, guess_family, read_training
 from .terms.parse import equation_terms
 from .terms.render import Notation
 
-_FAMILIES = {"gaussian": "gaussian", "poisson": "poisson", "cox": "cox", "binomial": "classes", "multinomial": "classes"}
+_FAMILIES = {
+    "gaussian": "gaussian",
+    "poisson": "poisson",
+    "cox": "cox",
+    "binomial": "classes",
+    "multinomial": "classes",
+}
 
 
 def screen_equation(
@@ -51,7 +57,13 @@ def screen_equation(
 
 
 def audit(
-    text: Any, training: Training, test: Any, target_fdr: Any, selection_correction: Any, required: Any, random_state: Any
+    text: Any,
+    training: Training,
+    test: Any,
+    target_fdr: Any,
+    selection_correction: Any,
+    required: Any,
+    random_state: Any,
 ) -> pd.DataFrame:
     if not isinstance(text, str):
         raise checks.refuse("text", text, "an equation as one piece of text")
@@ -68,8 +80,17 @@ def audit(
         if len(terms) > MAX_EQUATION_TERMS:
             raise LimitError(f"`text` has {len(terms):,} terms, past the limit of {MAX_EQUATION_TERMS}.")
         if undefined := [term for term in terms if not np.isfinite(sample.values([term])).all()]:
-            raise InputError(f"`text` holds {listing(map(notation.render, undefined))}, which is undefined in some rows.")
-        certificate = screen(sample, terms, correction, rng, given=None if is_marginal else each_given_the_rest(terms), marginal=is_marginal)
+            raise InputError(
+                f"`text` holds {listing(map(notation.render, undefined))}, which is undefined in some rows."
+            )
+        certificate = screen(
+            sample,
+            terms,
+            correction,
+            rng,
+            given=None if is_marginal else each_given_the_rest(terms),
+            marginal=is_marginal,
+        )
         is_dependent = order_shows_dependence(sample, terms)
     order = {notation.render(term): place for place, term in enumerate(terms)}
     rows = sorted(certificate_rows(certificate, notation), key=lambda row: order[row["formula"]])

@@ -61,26 +61,20 @@ class EquationEstimator(settings.Options, BaseEstimator):
         evidence = model.evidence
         self.model_ = model
         self.n_features_in_ = len(model.encoding.sources)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.encoding.is_named:
-            self.feature_names_in_ = np.array(
-                [source.name for source in model.encoding.sources], dtype=object
-            )
+            self.feature_names_in_ = np.array([source.name for source in model.encoding.sources], dtype=object)
         if model.classes is None:
             self.coef_, self.intercept_ = model.slopes[0], model.intercept[0]
         else:
             self.coef_, self.intercept_, self.classes_ = model.slopes, model.intercept, model.classes
         self.selection_report_, self.input_report_ = evidence.selection, evidence.inputs
-        self.equations_ = [
-            step | {"fitted": size == evidence.path_size} for size, step in enumerate(evidence.path, 1)
-        ]
+        self.equations_ = [step | {"fitted": size == evidence.path_size} for size, step in enumerate(evidence.path, 1)]
         self.fdr_controlled_, self.fdr_scope_ = evidence.scope is not None, evidence.scope
         self.discounted_rows_, self.left_out_columns_ = evidence.discounted, model.encoding.left_out
         self.certification_result_ = None
         if (rows := evidence.retest) is not None:
-            formulas, p_values, q_values = (
-                [row[key] for row in rows] for key in ("formula", "p_value", "q_value")
-            )
+            formulas, p_values, q_values = ([row[key] for row in rows] for key in ("formula", "p_value", "q_value"))
             selected = [row["formula"] for row in rows if row["screened"]]
             test = model.options["certify_test"]
             self.certification_result_ = CertificationResult(test, formulas, p_values, q_values, selected)
@@ -130,7 +124,9 @@ class EquationEstimator(settings.Options, BaseEstimator):
         """The printed terms as R formula terms, for `sample_candidate_formulas`."""
         return code.r_formula_terms(self._model, {})
 
-    def plot(self, kind: str = "effects", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any) -> Any:
+    def plot(
+        self, kind: str = "effects", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any
+    ) -> Any:
         """Draw "effects", the forward "path", or the "fit" to `X` and `y`, and return the matplotlib axes."""
         return plots.draw(plot_data.of_model(self._model, kind, X, y, **predict_arguments), ax)
 
@@ -267,9 +263,7 @@ class BeamFeatTransformer(TransformerMixin, EquationEstimator):
             return "gaussian" if y is None else guess_family(y)
         return "classes" if kind == "classification" else "gaussian"
 
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
-    ) -> "BeamFeatTransformer":
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> "BeamFeatTransformer":
         return self._fit(X, y, sample_weight=sample_weight, groups=groups)
 
     def transform(self, X: Any) -> Array:

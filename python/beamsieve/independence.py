@@ -44,13 +44,13 @@ def order_shows_dependence(sample: Sample, terms: Sequence[Term]) -> bool:
     if sample.outcome.n > dependence.ORDER_ROWS:
         sample = sample.take(np.arange(dependence.ORDER_ROWS))
     target = _target(sample).T
+    if sample.outcome.outputs > 1:
+        target = np.vstack([target, target == np.arange(min(sample.outcome.outputs + 1, 5))[:, None]])
     if not dependence.target_follows_order(target):
         return False
     features = dependence.most_ordered(sample.table.matrix(), [j for term in terms for j in reads(term)])
     fit = fit_model(sample.outcome, np.concatenate([sample.base, sample.standardised(terms)]))
-    is_exact = (
-        sample.outcome.explained(fit.at.deviance, fit_model(sample.outcome, sample.base).at.deviance) > 0.9999
-    )
+    is_exact = sample.outcome.explained(fit.at.deviance, fit_model(sample.outcome, sample.base).at.deviance) > 0.9999
     if is_exact or not dependence.ordered_dependence(features, target, fit.residual):
         return False
     warn(

@@ -94,11 +94,7 @@ class Model:
             elif count := np.any([is_far(row, low, high), *(strays[j] for j in reads(term))], axis=0).sum():
                 far.append(f"{formula} in {count} row(s)")
         if undefined:
-            result = (
-                "Results there are NaN"
-                if self.classes is None
-                else "Probabilities there use its training mean"
-            )
+            result = "Results there are NaN" if self.classes is None else "Probabilities there use its training mean"
             warn(f"Outside the domain of {listing(undefined, mark='')}. {result}.", ExtrapolationWarning)
         if far:
             warn(f"Far beyond the training range of {listing(far, mark='')}.", ExtrapolationWarning)

@@ -2,13 +2,17 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
+
+from joblib import Parallel, delayed
 
 from . import checks
 
 # By default, progress appears once a run has lasted this many seconds.
 PATIENCE = 3.0
+RETRIES = 5
 
 
 class Shared:
@@ -25,20 +29,34 @@ def _call(function: Callable, shared: Shared, task: Any) -> Any:
     return function(shared.value, task)
 
 
+def _results(function: Callable, shared: Any, tasks: Sequence, n_jobs: int | None) -> Iterator:
+    done = 0
+    for retries_left in range(RETRIES, -1, -1):
+        wrapped = Shared(shared)
+        calls = (delayed(_call)(function, wrapped, task) for task in tasks[done:])
+        try:
+            for result in Parallel(n_jobs=n_jobs, return_as="generator")(calls):
+                done += 1
+                yield result
+            return
+        except CancelledError:
+            # Dask cancels the tasks whose data was on a lost worker, so the data is sent again.
+            if not retries_left:
+                raise
+
+
 def run_tasks(function: Callable, shared: Any, tasks: Sequence, n_jobs: Any, progress: Any, unit: str) -> list:
     """`function(shared, task)` for each task, in order. An interrupt cancels the tasks still waiting."""
-    from joblib import Parallel, delayed
-
     progress = None if progress is None else checks.flag("progress", progress)
-    wrapped = Shared(shared)
-    runner = Parallel(n_jobs=checks.workers(n_jobs), return_as="generator")
     started = shown = time.monotonic()
     results, has_shown = [], False
-    for result in runner(delayed(_call)(function, wrapped, task) for task in tasks):
+    for result in _results(function, shared, tasks, checks.workers(n_jobs)):
         results.append(result)
         now, is_last = time.monotonic(), len(results) == len(tasks)
         is_due = now - shown > (1.0 if progress else PATIENCE) or (is_last and (progress or has_shown))
         if is_due and progress is not False:
-            print(f"[beamsieve {now - started:.0f}s] {len(results)} of {len(tasks)} {unit}", file=sys.stderr, flush=True)
+            print(
+                f"[beamsieve {now - started:.0f}s] {len(results)} of {len(tasks)} {unit}", file=sys.stderr, flush=True
+            )
             shown, has_shown = now, True
     return results

@@ -89,9 +89,7 @@ class Pipeline:
         screening, held_back = selecting, None
         if options.parsimony_holdout is not None:
             if selecting.n_units < 2:
-                raise InputError(
-                    "`selection_holdout` leaves too few rows to split again for `parsimony_holdout`."
-                )
+                raise InputError("`selection_holdout` leaves too few rows to split again for `parsimony_holdout`.")
             screening, held_back = selecting.split(options.parsimony_holdout, self.rng("holdout"))
 
         candidates = self.propose(searching, units.without(suspects.by_columns[units.rows]))
@@ -102,11 +100,12 @@ class Pipeline:
 
         self.report(f"screening {len(candidates.terms)} terms on {screening.outcome.n} rows")
         choice = self.certify(candidates, screening)
-        if choice.eligible and options.parsimony is not None:
-            choosing = suspects.clean(
-                units.without(np.isin(units.rows, held_back.rows)) if held_back else units
-            )
-            self.shorten(choice, candidates.equation, choosing, screening)
+        choosing = units.without(np.isin(units.rows, held_back.rows)) if held_back else units
+        for _ in range(2 if choice.eligible and options.parsimony is not None else 0):
+            self.shorten(choice, candidates.equation, suspects.clean(choosing), screening)
+            # The search's equation may have bent to fit a mistyped row that the shorter one exposes.
+            if not suspects.flag_misfits(suspects.clean(choosing), choice.terms):
+                break
         if choice.terms and held_back is not None:
             self.retest(choice, held_back)
         self.report(f"{len(choice.screened.passed)} terms certified, {len(choice.terms)} printed")
@@ -133,7 +132,7 @@ class Pipeline:
         if not n_features:
             return Candidates([], [], {})
         most = self.options.max_search_rows or int(np.clip(SEARCH_CELLS // n_features, 300, SEARCH_ROWS))
-        suspects.flag_misfits(suspects.clean(searching), [])
+        suspects.flag_extremes(suspects.clean(searching))
         found = self.search(suspects.clean(searching).at_most(most, self.rng("search")), sound)
         if suspects.flag_misfits(suspects.clean(searching), found.equation):
             found = self.search(suspects.clean(searching).at_most(most, self.rng("search")), sound)
@@ -148,9 +147,7 @@ class Pipeline:
             columns=self.everything.table.take(np.append(sample.rows, guard)).matrix(),
             outcome=sample.outcome,
             base=sample.base,
-            grammar=Grammar(
-                settings.operators(options), options.max_depth, options.max_inputs, encoding.owners, rule
-            ),
+            grammar=Grammar(settings.operators(options), options.max_depth, options.max_inputs, encoding.owners, rule),
             beam_width=options.beam_width,
             mapper=self.mapper,
             report=self.report,
@@ -161,9 +158,7 @@ class Pipeline:
         if len(guard) == len(others):
             return found
         domain = Domain(sound.table)
-        safe = [
-            term for term in found.terms if domain.admits(term) and np.isfinite(sound.values([term])).all()
-        ]
+        safe = [term for term in found.terms if domain.admits(term) and np.isfinite(sound.values([term])).all()]
         return found.only(safe)
 
     def guard_rows(self, others: np.ndarray) -> np.ndarray:
@@ -177,8 +172,7 @@ class Pipeline:
         return others[np.union1d(np.linspace(0, len(others) - 1, GUARD_ROWS // 2), extremes).astype(int)]
 
     def certify(self, candidates: Candidates, screening: Sample) -> Choice:
-        screened = screen(
-            screening, candidates.terms, self.correction, self.rng("screen"), given=candidates.given)
+        screened = screen(screening, candidates.terms, self.correction, self.rng("screen"), given=candidates.given)
         strength = dict(zip(screened.terms, screened.statistics))
         eligible = sorted(screened.passed, key=lambda term: -strength[term])
         inputs = None
@@ -202,6 +196,7 @@ class Pipeline:
         path = forward.forward_path(choosing, choice.eligible, hint, options, choice.screened.feature_scores())
         level = options.parsimony_alpha or CHANCE_LEVEL
         size = forward.beyond_chance(screening, choice.eligible, path, level, self.rng("chance"))
+        choice.shorter = None
         if options.parsimony_alpha is not None and size < path.size:
             path = forward.Path(path.terms, path.explained, size)
         elif size < path.size:
@@ -226,6 +221,4 @@ class Pipeline:
 
 def _explained(sample: Sample, terms: Sequence[Term]) -> float:
     fit = fit_model(sample.outcome, np.concatenate([sample.base, standardise(sample.values(terms))[0]]))
-    return float(
-        sample.outcome.explained(fit.at.deviance, fit_model(sample.outcome, sample.base[:1]).at.deviance)
-    )
+    return float(sample.outcome.explained(fit.at.deviance, fit_model(sample.outcome, sample.base[:1]).at.deviance))

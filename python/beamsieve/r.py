@@ -12,7 +12,8 @@ from .errors import InputError
 from .formulas.syntax import parse
 
 try:
-    from rpy2 import rinterface, robjects
+    import rpy2.rinterface as rinterface
+    import rpy2.robjects as robjects
 except ImportError as error:
     raise ImportError("`beamsieve.r` needs R and rpy2: install beamsieve with the `r` extra.") from error
 
@@ -58,7 +59,10 @@ def from_r_frame(frame: Any) -> pd.DataFrame:
         frame = _r("as.data.frame", frame)
     columns = [_r("`[[`", frame, position + 1) for position in range(len(frame))]
     table = pd.concat(
-        [pd.Series(_items(c), dtype=object) if isinstance(c, rinterface.ListSexpVector) else _series(c) for c in columns],
+        [
+            pd.Series(_items(c), dtype=object) if isinstance(c, rinterface.ListSexpVector) else _series(c)
+            for c in columns
+        ],
         axis=1,
     )
     table.columns = list(_r("function(x) enc2utf8(names(x))", frame))

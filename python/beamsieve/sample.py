@@ -29,9 +29,7 @@ class Sample:
 
     def take(self, rows: Array, weight: Array | None = None) -> "Sample":
         groups = None if self.groups is None else self.groups[rows]
-        return Sample(
-            self.table.take(rows), self.outcome.take(rows, weight), groups, self.required, self.rows[rows]
-        )
+        return Sample(self.table.take(rows), self.outcome.take(rows, weight), groups, self.required, self.rows[rows])
 
     def without(self, unwanted: Array) -> "Sample":
         return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self

@@ -35,7 +35,10 @@ class StabilityReport:
     equations: list[list[str]]
 
     def __repr__(self) -> str:
-        tables = (table.head(20).to_string(index=False, float_format="{:.2f}".format) for table in (self.terms, self.variables))
+        tables = (
+            table.head(20).to_string(index=False, float_format="{:.2f}".format)
+            for table in (self.terms, self.variables)
+        )
         return f"Stability over {len(self.equations)} splits\n\n" + "\n\n".join(tables)
 
 
@@ -87,5 +90,7 @@ def study(training: Training, options: Options, n_splits: Any, n_jobs: Any, prog
     counts = Counter(name for equation in equations for name in equation)
     terms = pd.DataFrame(sorted(counts.items(), key=lambda item: (-item[1], item[0])), columns=["term", "count"])
     terms = terms.astype({"term": str, "count": int}).assign(frequency=lambda table: table["count"] / len(models))
-    columns = [[backtick(encoding.sources[encoding.owners[j]].name) for t, _ in pairs for j in reads(t)] for pairs in found]
+    columns = [
+        [backtick(encoding.sources[encoding.owners[j]].name) for t, _ in pairs for j in reads(t)] for pairs in found
+    ]
     return StabilityReport(terms, calculate_feature_weights(columns, method="inclusion"), equations)

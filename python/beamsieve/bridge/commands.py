@@ -151,12 +151,19 @@ def sample(n: Any, weights: Any, seed: Any, state: Any, data: Any, **rules: Any)
     start = np.ravel(state).astype(np.int64).tolist() if seed is None else seeded_state(sampling.r_seed(seed))
     stream = Stream(start)
     table = sampling.Pool(**rules).table(n, _weights(weights), stream, table_from_r(data))
-    return {"table": table_to_r(table), "degenerate": table.attrs["degenerate"], "state": np.array(stream.state(), float)}
+    return {
+        "table": table_to_r(table),
+        "degenerate": table.attrs["degenerate"],
+        "state": np.array(stream.state(), float),
+    }
 
 
 def weigh(candidates: Plain, scored: Plain | None, scores: Any, **arguments: Any) -> Plain | None:
     table = table_from_r(scored)
-    entries: Any = [own[0] if is_formula else own for own, is_formula in zip(lists_from_r(candidates), np.ravel(candidates["is_formula"]))]
+    entries: Any = [
+        own[0] if is_formula else own
+        for own, is_formula in zip(lists_from_r(candidates), np.ravel(candidates["is_formula"]))
+    ]
     if table is not None:
         entries = table.assign(terms=pd.Series(entries, table.index, dtype=object))
     return table_to_r(weights.calculate_feature_weights(entries, column_from_r(scores), **arguments))

@@ -26,7 +26,11 @@ def table_from_r(table: dict[str, Any] | None) -> pd.DataFrame | None:
     if table is None:
         return None
     n_rows = int(table["n_rows"])
-    numbers = np.ravel(table["numbers"]).reshape(-1, n_rows).T if n_rows else np.empty((0, len(table["names"]) - len(table["others"])))
+    numbers = (
+        np.ravel(table["numbers"]).reshape(-1, n_rows).T
+        if n_rows
+        else np.empty((0, len(table["names"]) - len(table["others"])))
+    )
     others = {int(column["position"]) - 1: column_from_r(column) for column in table["others"]}
     places = [place for place in range(len(table["names"])) if place not in others]
     frame = pd.DataFrame(numbers, columns=places, copy=False)

@@ -1,8 +1,9 @@
 """Studentised tests that a feature and a residual are uncorrelated.
 
-The statistic is (Σ f r)² over the larger of Σ f² r² and Σ f² Σ r² / n. The first variance holds when
-the noise varies with the feature (DiCiccio and Romano, 2017); the second holds when both are so skewed
-that the first collapses. Independent rows are permuted; groups have the signs of their sums flipped.
+The statistic is (Σ f r)² / Σ f² r². Permuting it is exact under independence and still holds when the
+noise varies with the feature (DiCiccio and Romano, 2017). Groups have the signs of their sums flipped.
+When both are very skewed Σ f² r² can collapse, so sign flips and the large-sample tail never claim more
+than the pooled variance Σ f² Σ r² / n allows.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,8 +15,8 @@ from ..arrays import Array, row_dots, sum_by_group
 
 # From this many independent units the chi-squared tail replaces resampling.
 MANY_UNITS = 500
-# Below this tail probability no affordable number of draws could tell a p-value from zero.
-OVERWHELMING = 1e-6
+# A large-sample tail below this is reported as it is, since resolving it would take 100,000 draws.
+OVERWHELMING = 1e-4
 # A test stops at this many exceedances (Besag and Clifford, 1991).
 EXCEEDANCES = 10
 MIN_DRAWS, MAX_DRAWS = 1_999, 200_000
@@ -24,9 +25,7 @@ CHEAP_CELLS = 150_000
 
 
 def signs(rng: np.random.Generator, n_draws: int, n_units: int) -> Array:
-    bits = np.unpackbits(
-        np.frombuffer(rng.bytes(-(-n_draws * n_units // 8)), np.uint8), count=n_draws * n_units
-    )
+    bits = np.unpackbits(np.frombuffer(rng.bytes(-(-n_draws * n_units // 8)), np.uint8), count=n_draws * n_units)
     return (2 * bits.astype(np.float32) - 1).reshape(n_draws, n_units)
 
 
@@ -53,7 +52,13 @@ class Association:
     """
 
     def __init__(
-        self, features: Array, residual: Array, groups: Array | None, n_fitted: int, flip: bool = False, pooled: bool = False
+        self,
+        features: Array,
+        residual: Array,
+        groups: Array | None,
+        n_fitted: int,
+        flip: bool = False,
+        pooled: bool = False,
     ) -> None:
         self.features, self.residual = _unit_length(features), _unit_length(residual)
         self.n_rows = features.shape[1]
@@ -65,17 +70,16 @@ class Association:
             self.n_units = self.sums.shape[-1]
             self.robust = (self.sums**2).sum(axis=-1) + 1e-300
         else:
-            self.robust = self.residual**2 @ (self.features**2).T
+            self.robust = self.residual**2 @ (self.features**2).T + 1e-300
         # Fitting uses up degrees of freedom that resampling the residual does not know about.
         lost = n_fitted if self.sums is not None else n_fitted - 1
         squares = totals**2 * max(1 - lost / self.n_units, 0.0)
         self.statistic = (squares / np.maximum(self.robust, 1 / self.n_rows)).sum(axis=0)
         self.tail = np.maximum(chdtrc(len(residual), self.statistic), 1e-300)
         self.floor = np.zeros(len(features))
-        self.pooled = pooled
-        self.observed = squares.sum(axis=0) * self.n_rows if pooled else self.statistic
+        self.pooled = pooled = pooled and self.sums is None
+        self.observed = (squares * self.n_rows if pooled else squares / self.robust).sum(axis=0)
         if self.sums is not None:
-            self.observed = (squares / self.robust).sum(axis=0)
             self.floor = chdtrc(len(residual), squares.sum(axis=0) * self.n_rows)
 
     def needs_draws(self) -> Array:
@@ -84,16 +88,14 @@ class Association:
     def null_statistics(self, tests: Array, draws: Array) -> Array:
         """(draws, tests) statistics under rows of permutations, or of signs."""
         if self.sums is not None:
-            return sum(  # type: ignore[return-value]
-                (draws @ sums[tests].T) ** 2 / robust[tests] for sums, robust in zip(self.sums, self.robust)
-            )
+            return ((self.sums[:, tests] @ draws.T) ** 2 / self.robust[:, tests, None]).sum(axis=0).T
         features = self.features[tests].astype(np.float32).T
         statistics = np.zeros((len(draws), len(tests)))
         for residual in self.residual.astype(np.float32):
             shuffled = residual.take(draws, mode="wrap")
             totals = shuffled @ features
-            variances = 0.0 if self.pooled else np.square(shuffled, out=shuffled) @ features**2
-            statistics += totals**2 / np.maximum(variances, 1 / self.n_rows)
+            variances = 1 / self.n_rows if self.pooled else np.square(shuffled, out=shuffled) @ features**2
+            statistics += totals**2 / (variances + 1e-30)
         return statistics
 
 
@@ -118,19 +120,14 @@ def p_values(
     while running.any():
         batch = min(batch, most - drawn)
         n_units = blocks[0].n_units
-        if blocks[0].sums is None:
-            draws = permutations(rng, batch, n_units)
-        else:
-            draws = signs(rng, batch, n_units)
+        draws = (permutations if blocks[0].sums is None else signs)(rng, batch, n_units)
         for block, start, end in zip(blocks, starts, starts[1:]):
             tests = np.flatnonzero(running[start:end])
             if len(tests):
                 beaten = block.null_statistics(tests, draws) >= block.observed[tests] * (1 - 1e-4)
                 tally = counts[start + tests] + np.cumsum(beaten, axis=0)
                 stopped = tally[-1] >= EXCEEDANCES
-                wait = np.where(
-                    stopped, (tally < EXCEEDANCES).sum(axis=0) + 1, batch + EXCEEDANCES - tally[-1]
-                )
+                wait = np.where(stopped, (tally < EXCEEDANCES).sum(axis=0) + 1, batch + EXCEEDANCES - tally[-1])
                 p[start + tests] = EXCEEDANCES / (drawn + wait)
                 counts[start + tests], running[start + tests] = tally[-1], ~stopped
         drawn += batch

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, largest, row_dots, standardise
+from ..arrays import Array, largest, row_dots, standardise, sum_by_group
 
 ORDER_ROWS = 20_000
 ORDER_COLUMNS = 200
+LAGS = 5
 COPY_COLUMNS = 30
 
 
@@ -55,11 +56,16 @@ def copied_rows(values: list[Array], target: Array) -> Array | None:
 
 
 def _follows_itself(series: Array, threshold: float) -> Array:
-    """For each centred row, whether neighbouring values agree clearly and by a margin that matters."""
-    products = series[:, 1:] * series[:, :-1]
-    totals, energy = products.sum(axis=1), row_dots(series, series)
-    clear = totals > threshold * np.sqrt(row_dots(products, products))
-    return clear & (totals > 0.05 * energy) & (energy > 1e-3 * series.shape[1])
+    """For each centred row, whether the next value or the next few agree clearly, by a margin that matters."""
+    energy = row_dots(series, series)
+    totals, variances, found = np.zeros(len(series)), np.zeros(len(series)), np.zeros(len(series), dtype=bool)
+    for lag in range(1, LAGS + 1):
+        products = series[:, lag:] * series[:, :-lag]
+        totals += products.sum(axis=1)
+        variances += row_dots(products, products)
+        if lag in (1, LAGS):
+            found |= (totals > threshold * np.sqrt(variances)) & (totals > 0.04 * lag * energy)
+    return found & (energy > 1e-3 * series.shape[1])
 
 
 def _detrended(series: Array, key: Array, pieces: int) -> Array:
@@ -84,7 +90,7 @@ def _is_sorted(series: Array) -> Array:
 
 def target_follows_order(target: Array) -> bool:
     """The cheap first check: if neighbouring targets are unrelated, row order cannot mislead a test."""
-    return bool(_follows_itself(standardise(target[:, :ORDER_ROWS])[0], 2.0).any())
+    return bool(_follows_itself(standardise(target[:, :ORDER_ROWS])[0], 1.5).any())
 
 
 def most_ordered(features: Array, kept: list[int]) -> Array:
@@ -104,7 +110,7 @@ def ordered_dependence(features: Array, target: Array, residual: Array) -> bool:
     """
     n = features.shape[1]
     pieces = int(np.clip(n // 15, 2, 25))
-    threshold = 3.0 if n >= 100 else 2.3
+    threshold = 3.2 if n >= 100 else 2.5
     among_columns = threshold + 0.25 * np.log(len(features))
     sorted_target, sorted_features = _is_sorted(target), _is_sorted(features)
     features_ranked, target_ranked = _ranked(features), _ranked(target)
@@ -119,10 +125,10 @@ def ordered_dependence(features: Array, target: Array, residual: Array) -> bool:
             return False
         # A sorted identifier: its levels are subjects if other columns and the target keep to them.
         features_ranked, target_ranked = (_detrended(s, key, 5) for s in (features_ranked, target_ranked))
+        codes = np.unique(key, return_inverse=True)[1]
+        between = (sum_by_group(features_ranked, codes) ** 2 / np.bincount(codes)).sum(axis=1)
+        features_ranked = features_ranked[between > 0.3 * row_dots(features_ranked, features_ranked)]
     elif sorted_target.any():
         key = target[sorted_target][0]
         return bool(_follows_itself(_detrended(features_ranked, key, pieces), among_columns + 0.5).any())
-    return bool(
-        _follows_itself(target_ranked, threshold - 0.5).any()
-        and _follows_itself(features_ranked, among_columns).any()
-    )
+    return bool(_follows_itself(target_ranked, 1.5).any() and _follows_itself(features_ranked, among_columns).any())

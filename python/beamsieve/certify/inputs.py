@@ -63,10 +63,7 @@ def examine_inputs(
             difference = null.partial((versions[0] - versions[2:].mean(axis=0))[None])
         return Association(difference, residual, sample.groups, len(sample.base) + 1, flip=True)
 
-    blocks = list(mapper(test, pairs))  # type: ignore[call-overload]
+    blocks = list(mapper(test, pairs))
     p = p_values(blocks, correction.lone_threshold(len(pairs)), correction.rejects, rng)
     q = correction.q_values(p)
-    return [
-        InputTest(*pair, float(p[i]), float(q[i]), bool(q[i] <= correction.level))
-        for i, pair in enumerate(pairs)
-    ]
+    return [InputTest(*pair, float(p[i]), float(q[i]), bool(q[i] <= correction.level)) for i, pair in enumerate(pairs)]

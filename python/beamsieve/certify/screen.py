@@ -50,13 +50,16 @@ def _beyond(fit: Fit, values: Array, groups: Array | None, null_deviance: float)
 def _tests(sample: Sample, terms: Sequence[Term], given: Given, marginal: bool) -> tuple[list[Association], Array]:
     """Blocks of tests, and the term that each test concerns."""
     null = fit_model(sample.outcome, sample.base, tolerance=1e-8)
-    blocks, owners = [], []
+    blocks: list[Association] = []
+    owners: list[int] = []
     step = max(1, (1 << 22) // sample.outcome.n)
 
     def add(fit: Fit, rows: Sequence[int], clip: bool) -> None:
         for first in range(0, len(rows), step):
             values = sample.values([terms[row] for row in rows[first : first + step]])
-            blocks.append(_beyond(fit, standardise(winsorise(values) if clip else values)[0], sample.groups, null.deviance))
+            blocks.append(
+                _beyond(fit, standardise(winsorise(values) if clip else values)[0], sample.groups, null.deviance)
+            )
         owners.extend(rows)
 
     is_open = np.ones(len(terms), dtype=bool)

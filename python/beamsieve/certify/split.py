@@ -13,9 +13,7 @@ def unit_positions(n_rows: int, groups: Array | None, rng: np.random.Generator) 
     return unit_positions(int(codes.max()) + 1, None, rng)[codes]
 
 
-def split(
-    n_rows: int, groups: Array | None, fraction: float, rng: np.random.Generator
-) -> tuple[Array, Array]:
+def split(n_rows: int, groups: Array | None, fraction: float, rng: np.random.Generator) -> tuple[Array, Array]:
     """Rows kept and rows held out: about `fraction` of the units, and at least one on each side."""
     positions = unit_positions(n_rows, groups, rng)
     held = (positions > 1 - fraction) | (positions == positions.max())

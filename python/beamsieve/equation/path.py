@@ -10,13 +10,13 @@ from ..arrays import Array, row_dots, standardise, sum_by_group
 from ..certify.association import MANY_UNITS, has_spread, signs
 from ..families.newton import Fit, fit_model, with_intercept
 from ..sample import Sample
-from ..search.grammar import feature_fee, price
+from ..search.grammar import feature_fee, is_plain, price
 from ..search.space import incidence
 from ..settings import Options
 from ..terms.tree import Term, reads
 from .blend import Blend, blend
 from .refit import project
-from .stepwise import MANY_TERMS, WEAK_TERM_FACTOR, Menu, Subset, best_subset
+from .stepwise import MANY_TERMS, WEAK_TERM_FACTOR, Menu, Subset, best_among, best_subset
 
 MAX_ROWS = 30_000
 LINES_BEYOND = 3
@@ -56,7 +56,9 @@ def _menu(sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty: 
     term_rate = SPARSE_RATE if len(hint) <= MANY_TERMS else DENSE_RATE
     read, features = incidence(terms, frozenset(j for term in sample.required for j in reads(term)))
     fees = read * feature_fee(len(sample.table.sources)) * rates[:, None]
-    return Menu(sample.outcome, sample.base, values, rates * [term_rate * price(term) for term in terms], read, fees), features
+    return Menu(
+        sample.outcome, sample.base, values, rates * [term_rate * price(term) for term in terms], read, fees
+    ), features
 
 
 class _Walk:
@@ -93,7 +95,8 @@ def forward_path(
     if penalty:
         start = [terms.index(term) for term in hint if term in terms]
         priced = menu.with_floor(tolerance, menu.subset(start), walk.null_deviance)
-        eligible = best_subset(priced, [start, []], most).members
+        plain = [row for row, term in enumerate(terms) if is_plain(term)]
+        eligible = best_subset(priced, [start, best_among(priced, plain, most)], most).members
         eligible = eligible or [int(menu.profits(walk.current, menu.moves(walk.current))[0, :-1].argmax())]
         if options.shrinkage:
             prices = np.array([price(term) for term in terms])
@@ -124,9 +127,7 @@ def _in_own_units(sample: Sample, terms: Sequence[Term], blended: Blend) -> Arra
     return np.column_stack([coef[:, 0] - slopes @ means, slopes])
 
 
-def beyond_chance(
-    sample: Sample, terms: Sequence[Term], path: Path, alpha: float, rng: np.random.Generator
-) -> int:
+def beyond_chance(sample: Sample, terms: Sequence[Term], path: Path, alpha: float, rng: np.random.Generator) -> int:
     """How many of the path's terms enter before one whose gain chance could reach.
 
     Each gain is compared with a wild bootstrap of the best gain among all the terms still out, on rows

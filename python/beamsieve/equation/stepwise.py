@@ -53,7 +53,12 @@ class Menu:
         return np.einsum("ij,ij,j->i", self.values, self.values, self.outcome.weight)
 
     def with_floor(self, tolerance: float, near: Subset, null_deviance: float) -> "Menu":
-        """The menu with no term cheaper than a gain of `tolerance` in R² is worth around `near`."""
+        """The menu with no term cheaper than a gain of `tolerance` in R² is worth around `near`.
+
+        A short equation keeps its prices, or it would pay to pack several terms into one ornate one.
+        """
+        if len(near.members) <= MANY_TERMS:
+            return self
         deviance, outcome = near.fit.at.deviance, self.outcome
         unexplained = 1 - outcome.explained(deviance, null_deviance)
         slope = outcome.explained(deviance - 1e-6 * null_deviance, null_deviance) - (1 - unexplained)
@@ -175,6 +180,12 @@ def improve(menu: Menu, current: Subset, most: int) -> Subset:
             break
         current = better
     return current
+
+
+def best_among(menu: Menu, rows: Sequence[int], most: int) -> list[int]:
+    """A good subset of just these terms, as a start that no single move from an ornate term could reach."""
+    part = menu.restricted(rows)
+    return [rows[member] for member in improve(part, part.subset([]), most).members]
 
 
 def best_subset(menu: Menu, starts: Sequence[Sequence[int]], most: int) -> Subset:

@@ -75,9 +75,7 @@ class Cox(Outcome):
         """Each row's influence on the score, after Lin and Wei (1989)."""
         _, risk, denominator = self._risks(eta)
         means = self._at_risk(design * risk) / denominator
-        residuals = design * self.expand(eta).score + risk * self._accumulated(
-            means * self._share / denominator
-        )
+        residuals = design * self.expand(eta).score + risk * self._accumulated(means * self._share / denominator)
         tie_means = self._by_tie(means) / np.bincount(self._tie)
         residuals[:, self._deaths] -= self.weight[self._deaths] * tie_means[:, self._tie]
         return residuals
@@ -103,9 +101,7 @@ def concordance(time: Array, event: Array, risk: Array) -> float:
         """Pairs of a death in `among` and a later row whose `key` is the death's `wanted`."""
         ordered = np.sort(key * span + moment)
         start = wanted[among] * span
-        found = np.searchsorted(ordered, start + span) - np.searchsorted(
-            ordered, start + moment[among], "right"
-        )
+        found = np.searchsorted(ordered, start + span) - np.searchsorted(ordered, start + moment[among], "right")
         return int(found.sum())
 
     pairs = later(0 * rank, 0 * rank, dead)

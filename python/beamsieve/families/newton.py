@@ -15,9 +15,7 @@ def solve(matrix: Array, right: Array) -> Array:
     steadied = matrix.copy()
     steadied.flat[:: len(matrix) + 1] *= 1 + 1e-13
     _, solution, failed = dposv(steadied, right)
-    return (
-        np.linalg.lstsq(np.nan_to_num(matrix), np.nan_to_num(right), rcond=1e-12)[0] if failed else solution
-    )
+    return np.linalg.lstsq(np.nan_to_num(matrix), np.nan_to_num(right), rcond=1e-12)[0] if failed else solution
 
 
 @dataclass

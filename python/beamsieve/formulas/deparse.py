@@ -68,8 +68,6 @@ def deparse(node: Node | None) -> str:
             joints = ["", *(op if op in _TIGHT else f" {op} " for op in operators)]
             return "".join(joint + deparse(operand) for joint, operand in zip(joints, operands))
         case Apply(function, arguments, bracket):
-            listed = ", ".join(
-                (f"{backtick(name)} = " if name else "") + deparse(value) for name, value in arguments
-            )
+            listed = ", ".join((f"{backtick(name)} = " if name else "") + deparse(value) for name, value in arguments)
             return deparse(function) + bracket + listed + (")" if bracket == "(" else "]" * len(bracket))
     return ""

@@ -46,7 +46,9 @@ def plan(text: str) -> Plan:
         return Plan(response[0], tuple(sorted(dict.fromkeys(filter(None, terms)), key=len)))
     formula = expand(text, "`candidates`")
     response_text = None if formula.response is None else deparse(formula.response)
-    return Plan(response_text, tuple(tuple(sorted(t)) for t in formula.terms), tuple(formula.offsets), formula.has_intercept)
+    return Plan(
+        response_text, tuple(tuple(sorted(t)) for t in formula.terms), tuple(formula.offsets), formula.has_intercept
+    )
 
 
 class Design:
@@ -98,11 +100,15 @@ class Design:
         try:
             for place, term in enumerate(own.terms):
                 if has_constant and len(term) == 1:
-                    members += self._blocks.get((term, (), own.has_intercept)) or self._block(term, (), own.has_intercept)
+                    members += self._blocks.get((term, (), own.has_intercept)) or self._block(
+                        term, (), own.has_intercept
+                    )
                     continue
                 # As in R, a factor keeps all its levels unless the term without it is already covered.
                 factors = [label for label in term if isinstance(self.variable(label), Factor)]
-                full = [f for f in factors if len(term) > 1 and not any({*term} - {f} <= {*t} for t in own.terms[:place])]
+                full = [
+                    f for f in factors if len(term) > 1 and not any({*term} - {f} <= {*t} for t in own.terms[:place])
+                ]
                 if factors and not has_constant:
                     full, has_constant = list({*full, factors[0]}), True
                 members += self._block(term, tuple(sorted(full)), own.has_intercept)

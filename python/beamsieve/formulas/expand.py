@@ -134,7 +134,9 @@ def expand(text: str, what: str = "the formula") -> Formula:
         expander.variable(response)
     terms = sorted(expander.expand(right), key=int.bit_count)
     variables = expander.variables
-    offsets = [label for label, node in variables.items() if isinstance(node, Apply) and node.function == Name("offset")]
+    offsets = [
+        label for label, node in variables.items() if isinstance(node, Apply) and node.function == Name("offset")
+    ]
     excluded, labels = _union([expander.bits[label] for label in offsets]), list(variables)
     kept = [_members(term, labels) for term in terms if not term & excluded]
     return Formula(response, variables, kept, offsets, expander.has_intercept)

@@ -117,10 +117,12 @@ class Fold:
         if metric == "deviance":
             return outcome.expand(eta[None]).deviance, outcome.n
         if metric in ("rmse", "brier"):
-            mean = expit(linear) if self.family == "binomial" else np.exp(linear) if self.family == "poisson" else linear
+            mean = (
+                expit(linear) if self.family == "binomial" else np.exp(linear) if self.family == "poisson" else linear
+            )
             return float(((outcome.y - mean) ** 2).sum()), outcome.n
         # Ranks are compared within a fold only, because different folds have different models.
-        agreement = concordance(*outcome.y.T, linear) if self.family == "cox" else _auc(outcome.y, linear)
+        agreement = concordance(outcome.y[:, 0], outcome.y[:, 1], linear) if self.family == "cox" else _auc(outcome.y, linear)
         return (0.0, 0.0) if np.isnan(agreement) else (agreement, 1.0)
 
 

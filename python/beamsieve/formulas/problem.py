@@ -64,7 +64,9 @@ def read_problem(
         raise InputError(f"`data` has {complete.sum()} complete row(s) in the columns that the formulas read.")
     problem = Problem(frame, columns, np.arange(n), read_groups(groups, n), family or "gaussian", None)
     if not complete.all():
-        warn(f"Dropped {n - complete.sum()} row(s) with missing values, so that all candidates share rows.", DataWarning)
+        warn(
+            f"Dropped {n - complete.sum()} row(s) with missing values, so that all candidates share rows.", DataWarning
+        )
         problem = problem.take(np.flatnonzero(complete))
         problem.columns.update({name: read_column(problem.frame, places[name]) for name in columns})
     try:

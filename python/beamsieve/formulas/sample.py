@@ -46,7 +46,7 @@ def sample_candidate_formulas(
     Returns a table of `id`, `formula`, `terms` and `n_terms`.
 
     >>> sample_candidate_formulas(["age", "sex", "bmi"], "y", n=2, seed=1)["formula"].tolist()
-    ['y ~ bmi', 'y ~ age']
+    ['y ~ bmi', 'y ~ sex']
     """
     pool = Pool(predictors, response, required, min_size, max_size, exclude, hierarchy, unique)
     return pool.table(n, weights, Stream(seeded_state(r_seed(seed))), data)
@@ -86,7 +86,9 @@ def _response(response: Any) -> str | None:
     if not isinstance(text, str):
         raise checks.refuse("response", text, 'one piece of text, such as "Surv(time, status)"')
     node = parse(text, "`response`")
-    has_tilde = (isinstance(node, Chain) and "~" in node.operators) or (isinstance(node, Unary) and node.operator == "~")
+    has_tilde = (isinstance(node, Chain) and "~" in node.operators) or (
+        isinstance(node, Unary) and node.operator == "~"
+    )
     if has_tilde or not _is_self_contained(text):
         raise checks.refuse("response", text, "just the left side of a formula")
     return text.strip()
@@ -159,9 +161,13 @@ class Pool:
             texts = checks.texts("exclude", entry)
             members = {term_identity(text, "`exclude`"): text for text in texts}
             if unknown := [text for key, text in members.items() if key not in self._index and key not in self._fixed]:
-                raise InputError(f"`exclude` names {listing(unknown)}, which is in neither `predictors` nor `required`.")
+                raise InputError(
+                    f"`exclude` names {listing(unknown)}, which is in neither `predictors` nor `required`."
+                )
             if self._fixed.issuperset(members):
-                problem = f"bars {listing(texts)}, which `required` puts in every formula" if texts else "has an empty set"
+                problem = (
+                    f"bars {listing(texts)}, which `required` puts in every formula" if texts else "has an empty set"
+                )
                 raise InputError(f"`exclude` {problem}.")
             barred.append(frozenset(self._index[key] for key in members if key not in self._fixed))
         return barred
@@ -265,7 +271,9 @@ class Pool:
         return pd.DataFrame(
             {
                 "id": np.arange(1, len(terms) + 1),
-                "formula": pd.Series([formula_text(self.response, map(summands.__getitem__, own)) for own in terms], dtype=str),
+                "formula": pd.Series(
+                    [formula_text(self.response, map(summands.__getitem__, own)) for own in terms], dtype=str
+                ),
                 "terms": pd.Series(terms, dtype=object),
                 "n_terms": np.array([len(own) for own in terms], dtype=int),
             }

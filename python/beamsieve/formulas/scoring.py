@@ -131,7 +131,12 @@ class _Work:
 
 
 def score(
-    problem: Problem, judge: Judge, formulas: Sequence[str], splits: Sequence[Split], n_jobs: Any = 1, progress: Any = False
+    problem: Problem,
+    judge: Judge,
+    formulas: Sequence[str],
+    splits: Sequence[Split],
+    n_jobs: Any = 1,
+    progress: Any = False,
 ) -> tuple[Array, list[str | None]]:
     """Each formula's score, NaN if it failed, and the reason if it did."""
     plans = [] if judge.scorer else [plan(text) for text in formulas]
@@ -150,7 +155,7 @@ def score(
                 counts[index] += result[1]
     with np.errstate(all="ignore"):
         scores = np.divide(totals, counts) ** (0.5 if judge.metric == "rmse" and not judge.scorer else 1)
-    for index in np.flatnonzero(~np.isfinite(scores)):
+    for index in np.flatnonzero(~np.isfinite(scores)).tolist():
         reasons[index] = reasons[index] or "its score is not a finite number"
     return np.where([reason is None for reason in reasons], scores, np.nan), reasons
 

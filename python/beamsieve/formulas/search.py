@@ -107,7 +107,9 @@ class _Loop:
         if everything["score"].isna().all():
             raise InputError(f"Every candidate failed. The first: {everything['reason'].iloc[0]}.")
         scored = everything.dropna(subset="score").drop(columns="reason")
-        scored = scored.sort_values("score", ascending=not self.judge.higher_is_better, kind="stable", ignore_index=True)
+        scored = scored.sort_values(
+            "score", ascending=not self.judge.higher_is_better, kind="stable", ignore_index=True
+        )
         judged = {"metric": self.judge.metric, "higher_is_better": self.judge.higher_is_better}
         return scored.assign(id=np.arange(1, len(scored) + 1), **judged)
 
@@ -135,7 +137,9 @@ class _Loop:
         from ..table.targets import read_training
 
         offsets = [text for text in self.pool.required if text.startswith("offset(")]
-        read = {name for text in {*self.pool.terms, *self.pool.required} - {*offsets} for name in variables(parse(text))}
+        read = {
+            name for text in {*self.pool.terms, *self.pool.required} - {*offsets} for name in variables(parse(text))
+        }
         frame = training.frame
         X = pd.DataFrame({name: frame.column(place).array for place, name in enumerate(frame.names) if name in read})
         evaluate = Evaluator(training.columns, np.arange(training.n))

@@ -107,9 +107,7 @@ def _unquote(token: str) -> str:
 class _Parser:
     def __init__(self, text: str, what: str) -> None:
         self.text, self.what = text, what
-        self.tokens = [
-            (m.lastgroup, m.group(), m.start()) for m in _TOKEN.finditer(text) if m.lastgroup != "space"
-        ]
+        self.tokens = [(m.lastgroup, m.group(), m.start()) for m in _TOKEN.finditer(text) if m.lastgroup != "space"]
         self.tokens.append(("end", "", len(text)))
         self.at = 0
 
@@ -155,7 +153,8 @@ class _Parser:
                 depth = self.deeper(depth)
                 left = self.arguments(left, depth)
                 continue
-            operands, operators = [left], []
+            operands = [left]
+            operators: list[str] = []
             while self.precedence() == level and self.symbol() not in ("(", "[", "[["):
                 if operators and level == _PRECEDENCE["=="]:
                     raise self.fail()
@@ -209,9 +208,7 @@ class _Parser:
 def parse(text: str, what: str = "the text") -> Node:
     """The tree of one R expression. `what` names its source in errors."""
     if len(text) > MAX_TEXT_LENGTH:
-        raise LimitError(
-            f"Cannot read {what}: {len(text):,} characters is past the limit of {MAX_TEXT_LENGTH:,}."
-        )
+        raise LimitError(f"Cannot read {what}: {len(text):,} characters is past the limit of {MAX_TEXT_LENGTH:,}.")
     parser = _Parser(text, what)
     tree = parser.expression(0, 0)
     if parser.tokens[parser.at][0] != "end":

@@ -110,7 +110,9 @@ _FUNCTIONS: dict[str, Callable] = {
     "log": lambda x, base=np.e: np.log(numeric(x)) / np.log(numeric(base)),
     "pmax": lambda *values: reduce(np.maximum, map(numeric, values)),
     "pmin": lambda *values: reduce(np.minimum, map(numeric, values)),
-    "ifelse": lambda test, yes, no: np.where(numeric(test) != 0, *(_labels(v) if _is_text(v) else v for v in (yes, no))),
+    "ifelse": lambda test, yes, no: np.where(
+        numeric(test) != 0, *(_labels(v) if _is_text(v) else v for v in (yes, no))
+    ),
     "c": lambda *values: np.concatenate([_labels(v) if any(map(_is_text, values)) else np.ravel(v) for v in values]),
     "I": lambda x: x,
     "trimws": lambda x: x,

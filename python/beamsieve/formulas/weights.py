@@ -14,7 +14,6 @@ from .expand import term_identity
 from .syntax import parse, variables
 
 
-
 def calculate_feature_weights(
     candidates: Any,
     scores: Any = None,
@@ -49,7 +48,9 @@ def calculate_feature_weights(
         values = np.zeros(len(terms))
     else:
         if isinstance(candidates, pd.DataFrame) and "score" in candidates:
-            is_own = scores is None or np.array_equal(checks.numbers("scores", scores, len(terms)), candidates["score"], True)
+            is_own = scores is None or np.array_equal(
+                checks.numbers("scores", scores, len(terms)), candidates["score"], True
+            )
             scores = candidates["score"] if scores is None else scores
             if is_own and higher_is_better is None:
                 higher = _direction(candidates)
@@ -59,7 +60,15 @@ def calculate_feature_weights(
     weights = members @ shares(values[kept])
     if normalize != "none" and weights.any():
         weights /= weights.sum() if normalize == "sum" else weights.max()
-    table = ranked(pd.DataFrame({"feature": pd.Series(features, dtype=str), "weight": weights, "n_formulas": members.sum(axis=1).astype(int)}))
+    table = ranked(
+        pd.DataFrame(
+            {
+                "feature": pd.Series(features, dtype=str),
+                "weight": weights,
+                "n_formulas": members.sum(axis=1).astype(int),
+            }
+        )
+    )
     table.attrs["level"] = level
     return table
 

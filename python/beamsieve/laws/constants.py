@@ -28,7 +28,10 @@ _OPTION_PRICES = np.zeros(_OPTIONS.shape)
 for _row, (_sizes, _price) in enumerate(_SIMPLE.values()):
     # Zero removes a part, which refunds its price.
     _OPTIONS[_row, : 2 * len(_sizes) + 1] = [0, *_sizes, *(-size for size in _sizes)]
-    _OPTION_PRICES[_row, : 2 * len(_sizes) + 1] = [-READ_PRICE - 1, *map(_price, _OPTIONS[_row, 1 : 2 * len(_sizes) + 1])]
+    _OPTION_PRICES[_row, : 2 * len(_sizes) + 1] = [
+        -READ_PRICE - 1,
+        *map(_price, _OPTIONS[_row, 1 : 2 * len(_sizes) + 1]),
+    ]
 
 
 def _rows(kinds: Array) -> list[int]:

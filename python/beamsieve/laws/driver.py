@@ -15,12 +15,14 @@ from ..terms.evaluate import evaluate_all
 from ..terms.tree import Column, Term, reads
 from .algebra import loosen, tidy_terms
 from .constants import Target, descend, rounded, snap, solve_outer, unsnapped
+from .curves import single_curves
 from .factors import SCAN_ROWS, Library, LogFit, monomial
 from .growth import Additions, extensions
 from .sketch import Sketch
 from .sums import law_atoms, linked_sums, plain_sums
 
 MAX_FEATURES = 9
+MAX_CURVED_TERMS = 12
 MAX_ROWS = 1_000
 NEIGHBOUR_ROWS = 400
 # Above this R² the form of an equation can be told from its approximations.
@@ -39,7 +41,12 @@ def power_law(beam: Beam) -> list[Term]:
     features = np.flatnonzero(space.is_continuous & (space.rows != 0).all(axis=1))
     if not space.outcome.quadratic or not 0 < len(features) <= SCAN_ROWS // 4:
         return []
-    fit = LogFit(Target(space.rows, space.base, beam.null), features.tolist(), 0.0, noise=0.1 * space.outcome.y.std() / np.abs(space.outcome.y).max())
+    fit = LogFit(
+        Target(space.rows, space.base, beam.null),
+        features.tolist(),
+        0.0,
+        noise=0.1 * space.outcome.y.std() / np.abs(space.outcome.y).max(),
+    )
     exponents, explained = fit.exponents()
     return [monomial(fit.features, np.round(2 * exponents) / 2)] if explained > 0.9 else []
 
@@ -61,12 +68,13 @@ class LawSearch:
         self.space, self.beam = space, beam
         fit = beam.best.fit
         if space is not beam.space:
-            fit = fit_model(space.outcome, np.concatenate([space.base, standardise(evaluate_all(beam.chosen, space.rows, space.n))[0]]))
+            fit = fit_model(
+                space.outcome,
+                np.concatenate([space.base, standardise(evaluate_all(beam.chosen, space.rows, space.n))[0]]),
+            )
         self.target = Target(space.rows, space.base, fit)
         self.found: dict[tuple[Term, ...], Law] = {}
-        self.rival = self._keep(beam.chosen) or Law(
-            (), float(self.target.nats(self.target.total)), self.target.total
-        )
+        self.rival = self._keep(beam.chosen) or Law((), float(self.target.nats(self.target.total)), self.target.total)
         self.found[self.rival.terms] = self.rival
         self._grown: set[tuple[Term, ...]] = set()
         self.features = self._features()
@@ -82,8 +90,10 @@ class LawSearch:
 
     def run(self) -> list[Law]:
         """Equations found, the best first."""
-        if self.rival.terms:
-            self.polish(self.rival.terms)
+        self.polish(self.rival.terms)
+        if len(self.rival.terms) <= MAX_CURVED_TERMS:
+            for terms in single_curves(self.space, self.target, self.rival.terms):
+                self.polish(terms)
         # Off the Gaussian scale the target is only a local approximation, too rough to tell forms apart.
         if not self.features or not self.space.outcome.quadratic:
             return self.ranked
@@ -151,10 +161,12 @@ class LawSearch:
             return []
 
     def polish(self, terms: Sequence[Term]) -> None:
-        """Adjust the constants that the beam search took from a grid."""
+        """Adjust constants that were taken from a grid."""
+        if not terms:
+            return
         sketch = Sketch(terms, self.target.columns)
         free = sketch.adjustable & (unsnapped(sketch) | np.isin(sketch.kinds, ("shift", "knot")))
-        if free.any() and (at := descend(sketch, self.target, sketch.start, free, steps=6)) is not None:
+        if free.any() and (at := descend(sketch, self.target, sketch.start, free, steps=8)) is not None:
             self._keep(rounded(self._tidy(snap(sketch, self.target, at, free)), self.target))
 
     def _refine(self, terms: Sequence[Term]) -> None:

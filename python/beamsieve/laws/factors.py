@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations, product as every
+from itertools import combinations
+from itertools import product as every
 from typing import NamedTuple
 
 import numpy as np
@@ -91,9 +92,7 @@ class LogFit:
         order = order[: max(int((size > 3 * noise).sum()), len(order) // 3)]
         top = SCAN_ROWS // 4
         if len(order) > SCAN_ROWS:
-            order = np.append(
-                order[:top], order[np.linspace(top, len(order) - 1, SCAN_ROWS - top).astype(int)]
-            )
+            order = np.append(order[:top], order[np.linspace(top, len(order) - 1, SCAN_ROWS - top).astype(int)])
         self.columns = target.columns[self.features][:, order]
         # The error of log|y| is noise / |y|; the cap keeps a few large rows from deciding everything.
         self.weight = np.minimum(size[order], size[order[len(order) // 8]]) * target.root[order]
@@ -183,9 +182,9 @@ class Library:
 
     def seeds(self, count: int) -> Iterator[Term]:
         """The most promising products with one factor and with two, `count` of each."""
-        if not self.usable.any():
-            return
         n, rss = len(self.residual), self.residual @ self.residual
+        if not self.usable.any() or not rss > 1e-20:
+            return
         along = self.units @ self.residual.astype(np.float32)
         prices = np.where(self.usable, self.entries[:, 3], np.inf).astype(np.float32)
         singles = largest(-n / 2 * np.log(np.maximum(rss - along**2, 1e-6 * rss)) - prices, 200)

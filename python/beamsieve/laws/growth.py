@@ -35,7 +35,7 @@ class Additions:
         n = columns.shape[1]
         values = [unit_rows(monomial_values(columns[list(features)], self.patterns))]
         values.append(unit_rows(evaluate_all(self.plain, columns, n)))
-        costs = [prices[kept], [price(term) + READ_PRICE for term in self.plain]]
+        costs = [prices[kept], np.array([price(term) + READ_PRICE for term in self.plain])]
 
         self.waves: list[tuple[str, Term, float]] = []
         names = [name for name in ("sin", "cos") if name in space.grammar.operators]
@@ -85,9 +85,7 @@ def _sites(sketch: Sketch, n_rows: int) -> Iterator[Site]:
     ]
     yield Site(np.ones(n_rows), [partial(beside, ONE)], 0.0)
     for root in sketch.roots:
-        yield Site(
-            root.pull * root.value, [partial(beside, root.term), *(at(root, m) for m in multipliers)], 0.0
-        )
+        yield Site(root.pull * root.value, [partial(beside, root.term), *(at(root, m) for m in multipliers)], 0.0)
     for node in sketch.nodes():
         if isinstance(node.term, Call) or (isinstance(node.term, Sum) and node not in sketch.roots):
             inner = node.kids[0] if isinstance(node.term, Call) else node

@@ -32,7 +32,7 @@ class Node:
         self.term = term
         self.kids: list[Node] = []
         self.slots: list[int] = []  # where each exponent or coefficient, and then the shift, is kept
-        self.powers: list[Array] = []
+        self.powers: list[Any] = []
         self.fixed = isinstance(term, Column)
         self.value: Any = None
         self.pull: Any = None
@@ -89,9 +89,7 @@ class Sketch:
                         self._anchors.append((owner, node.slots[-1], self._logs[base.position].mean()))
         else:
             for part, coefficient in term.parts:
-                node.slots.append(
-                    self._slot(coefficient, _SCALE_KINDS.get(within, "scale"))
-                )
+                node.slots.append(self._slot(coefficient, _SCALE_KINDS.get(within, "scale")))
                 node.kids.append(self._compile(part, node.slots[-1], ""))
             moves = within in ("sin", "cos", "tanh", "hinge") or (term.shift != 0 and within != "step")
             node.slots.append(self._slot(term.shift, ("knot" if within == "hinge" else "shift") if moves else "fixed"))
@@ -158,10 +156,10 @@ class Sketch:
                 if self.adjustable[slot]:
                     slopes[slot] = whole * np.log(np.abs(kid.value) + 1e-300)
                 exponent = numbers[slot]
-                inner = pull * exponent * kid.value ** (exponent - 1) if exponent else 0.0
+                slope: Any = pull * exponent * kid.value ** (exponent - 1) if exponent else 0.0
                 for other in (*node.powers[:index], *node.powers[index + 1 :]):
-                    inner = inner * other
-                self._backward(kid, inner, numbers, slopes)
+                    slope = slope * other
+                self._backward(kid, slope, numbers, slopes)
 
     def terms(self, constants: Array, swap: tuple[Node, Term] | None = None) -> list[Term]:
         """The terms at `constants`, unsimplified, with one node replaced if `swap` is given."""

@@ -31,11 +31,7 @@ class Python(Exact):
         self.places = {source.name: place for place, source in enumerate(encoding.sources)}
 
     def name(self, source: Source) -> str:
-        return (
-            f"data[{source.name!r}]"
-            if self.encoding.is_named
-            else f"data.iloc[:, {self.places[source.name]}]"
-        )
+        return f"data[{source.name!r}]" if self.encoding.is_named else f"data.iloc[:, {self.places[source.name]}]"
 
     def level(self, source: Source, level: int) -> str:
         if source.kind == "boolean":
@@ -56,11 +52,7 @@ class Python(Exact):
         return f"number({text}, {shortest(source.fill or 0)})"
 
     def call(self, name: str, argument: str) -> str:
-        return (
-            f"np.maximum({argument}, 0)"
-            if name == "hinge"
-            else f"np.{name.replace('asin', 'arcsin')}({argument})"
-        )
+        return f"np.maximum({argument}, 0)" if name == "hinge" else f"np.{name.replace('asin', 'arcsin')}({argument})"
 
     def exceeds(self, left: str, right: str) -> str:
         return f"(1.0 * ({left} > {right}))"
@@ -104,9 +96,7 @@ def python_function(model: Model, name: str) -> str:
     parameter, shift = _OFFSETS[model.offset_name]
     sides = [f"np.zeros(len(data)) + {side}" for side in right_sides(model, Python(model.encoding), 17)]
     linear = (
-        sides[0]
-        if len(sides) == 1
-        else "np.column_stack([\n" + "".join(f"        {s},\n" for s in sides) + "    ])"
+        sides[0] if len(sides) == 1 else "np.column_stack([\n" + "".join(f"        {s},\n" for s in sides) + "    ])"
     )
     helpers = "".join(source for call, source in _PYTHON_HELPERS.items() if call in linear)
     return (
@@ -164,9 +154,7 @@ class RFunction(R):
 
     def value(self, source: Source) -> str:
         is_plain = source.kind == "number"
-        return (
-            f"number({self.name(source) if is_plain else self.numeric(source)}, {shortest(source.fill or 0)})"
-        )
+        return f"number({self.name(source) if is_plain else self.numeric(source)}, {shortest(source.fill or 0)})"
 
 
 def r_formula_terms(model: Model, expressions: Mapping[str, str]) -> list[str]:

@@ -46,7 +46,9 @@ class Latex(Notation):
         return _symbol(source.name)
 
     def level(self, source: Source, level: int) -> str:
-        return rf"\left[{self.name(source)} = {words('true' if source.kind == 'boolean' else source.levels[level])}\right]"
+        return (
+            rf"\left[{self.name(source)} = {words('true' if source.kind == 'boolean' else source.levels[level])}\right]"
+        )
 
     def missing(self, source: Source) -> str:
         return rf"\left[{self.name(source)}\text{{ is missing}}\right]"
@@ -54,9 +56,7 @@ class Latex(Notation):
     def value(self, source: Source) -> str:
         text = self.name(source)
         if source.kind in ("date", "duration"):
-            text = r"\mathrm{days}" + self.group(
-                text + (f" - {words(source.origin)}" if source.origin else "")
-            )
+            text = r"\mathrm{days}" + self.group(text + (f" - {words(source.origin)}" if source.origin else ""))
         if source.had_missing:
             text = r"\mathrm{fill}" + self.group(rf"{text},\, {_scientific(shortest(source.fill or 0))}")
         return text
@@ -99,18 +99,12 @@ def equation(model: Model) -> str:
     node = parse(model.target)
     target = _symbol(node.text if isinstance(node, Name) else model.target)
     if model.classes is None:
-        lefts = [
-            {"gaussian": target, "poisson": rf"\log \mathrm{{E}}[{target}]"}.get(
-                model.family, r"\log(h / h_0)"
-            )
-        ]
+        lefts = [{"gaussian": target, "poisson": rf"\log \mathrm{{E}}[{target}]"}.get(model.family, r"\log(h / h_0)")]
     elif model.family == "binomial":
         lefts = [rf"\mathrm{{logit}}\, P({target} = {words(str(model.classes[1]))})"]
     else:
         lefts = [rf"\mathrm{{score}}({words(str(label))})" for label in model.classes]
-    offset = {"": "", "offset": r" + \text{offset}", "exposure": r" + \log(\text{exposure})"}[
-        model.offset_name
-    ]
+    offset = {"": "", "offset": r" + \text{offset}", "exposure": r" + \log(\text{exposure})"}[model.offset_name]
     rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits_needed(model))]
     if model.evidence.scope is None:
         rights[-1] += rf" \quad {words(f'[{WITHDRAWN}]')}"

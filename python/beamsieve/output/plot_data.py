@@ -57,10 +57,14 @@ def _effects(model: Model) -> Picture:
     for name, slopes in zip(names, model.slopes):
         ends = np.sort([slopes * (low - mean), slopes * (high - mean)], axis=0)
         table = pd.DataFrame({"label": model.formulas, "low": ends[0], "high": ends[1], "series": name})
-        tables.append(table.assign(label=table["label"] + np.where(slopes > 0, "  +", "  -") if not name else table["label"]))
+        tables.append(
+            table.assign(label=table["label"] + np.where(slopes > 0, "  +", "  -") if not name else table["label"])
+        )
     scale = {"gaussian": model.target, "binomial": "log odds", "poisson": "log rate", "cox": "log hazard"}
     table = pd.concat([table.head(MOST_BARS) for table in tables], ignore_index=True)
-    return Picture("bars", table, "Term effects over the training range", f"Change in {scale.get(model.family, 'score')}")
+    return Picture(
+        "bars", table, "Term effects over the training range", f"Change in {scale.get(model.family, 'score')}"
+    )
 
 
 def fit(model: Model, linear: Array, y: Any) -> Picture:
@@ -76,7 +80,9 @@ def fit(model: Model, linear: Array, y: Any) -> Picture:
         bins = _bins(predicted)
         observed = [_survival_at(outcome[rows], horizon) for rows in bins]
         table = pd.DataFrame({"x": [predicted[rows].mean() for rows in bins], "y": observed})
-        return Picture("points", table, title, f"Predicted survival at {horizon:.3g}, by risk group", "Observed survival")
+        return Picture(
+            "points", table, title, f"Predicted survival at {horizon:.3g}, by risk group", "Observed survival"
+        )
     predicted = model.response(linear)
     if model.classes is None:
         table = pd.DataFrame({"x": predicted, "y": numeric_target(y)}).dropna()
@@ -110,7 +116,7 @@ def of_weights(weights: Any) -> Picture:
     table = pd.DataFrame({"label": top["feature"], "low": 0.0, "high": top["weight"]})
     if "shuffled" not in top:
         return Picture("bars", table, "Feature weights", "Weight")
-    table = table.assign(reference=top["shuffled"], spread=top["weight_sd"] if "weight_sd" in top else 0.0)
+    table = table.assign(reference=top["shuffled"], spread=top.get("weight_sd", 0.0))
     return Picture("bars", table, "Feature weights", "Weight ± SD over folds (diamond: scores shuffled)")
 
 

@@ -10,10 +10,11 @@ from . import plot_data
 from .plot_data import COLOURS, Picture
 
 
-
 def plot_weights(weights: Any, *, ax: Any = None) -> Any:
     """Bars for a table of feature weights, or for the result of `search_formulas`."""
-    return draw(plot_data.of_weights(weights if isinstance(weights, pd.DataFrame) else getattr(weights, "weights", None)), ax)
+    return draw(
+        plot_data.of_weights(weights if isinstance(weights, pd.DataFrame) else getattr(weights, "weights", None)), ax
+    )
 
 
 def plot_stability(report: Any, *, ax: Any = None) -> Any:
@@ -35,7 +36,11 @@ def draw(picture: Picture, ax: Any = None) -> Any:
         {"bars": _bars, "line": _line, "points": _points}[picture.geometry](ax, table)
         if table["series"].nunique() > 1:
             ax.legend(frameon=False)
-    for write, text in ((ax.set_title, picture.title), (ax.set_xlabel, picture.x_label), (ax.set_ylabel, picture.y_label)):
+    for write, text in (
+        (ax.set_title, picture.title),
+        (ax.set_xlabel, picture.x_label),
+        (ax.set_ylabel, picture.y_label),
+    ):
         write(text, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -46,7 +51,9 @@ def _bars(ax: Any, table: pd.DataFrame) -> None:
     height = 0.75 / len(series)
     for index, (name, part) in enumerate(series):
         places = np.arange(len(part)) + (index - (len(series) - 1) / 2) * height
-        ax.barh(places, part["high"] - part["low"], height, part["low"], color=COLOURS[index % len(COLOURS)], label=name)
+        ax.barh(
+            places, part["high"] - part["low"], height, part["low"], color=COLOURS[index % len(COLOURS)], label=name
+        )
     if "reference" in part:
         ax.errorbar(part["high"], places, xerr=part["spread"], fmt="none", ecolor="black")
         ax.plot(part["reference"], places, "D", color=COLOURS[1])

@@ -63,9 +63,7 @@ def dumps(model: Model, is_transformer: bool = False) -> str:
         "options": model.options,
         "versions": model.versions,
     }
-    return json.dumps(
-        {"format": FORMAT, "format_version": VERSION, "sha256": _checksum(content), "model": content}
-    )
+    return json.dumps({"format": FORMAT, "format_version": VERSION, "sha256": _checksum(content), "model": content})
 
 
 def _label(label: Any) -> Any:
@@ -130,9 +128,7 @@ def _model(content: dict) -> Model:
         raise ValueError("it names an unknown function")
     if not isinstance(parse(model.target), Name):
         raise ValueError("its target is not a name")
-    if len(model.formulas) != len(terms) or {j for term in terms for j in reads(term)} != set(
-        model.feature_ranges
-    ):
+    if len(model.formulas) != len(terms) or {j for term in terms for j in reads(term)} != set(model.feature_ranges):
         raise ValueError("its terms do not match its columns")
     return model
 
@@ -140,17 +136,13 @@ def _model(content: dict) -> Model:
 def _source(name: str, kind: str, levels: list, origin: str, fill: float | None, had_missing: bool) -> Source:
     origin = origin and str(np.datetime64(origin, "D"))
     kind = _SOURCE_KINDS[_SOURCE_KINDS.index(kind)]
-    return Source(
-        str(name), kind, tuple(map(str, levels)), origin, None if fill is None else float(fill), had_missing
-    )
+    return Source(str(name), kind, tuple(map(str, levels)), origin, None if fill is None else float(fill), had_missing)
 
 
 def read(path: str | os.PathLike) -> bytes:
     with open(Path(path).expanduser(), "rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
-            raise LimitError(
-                f"The file {str(path)!r} is past the limit of {MAX_MODEL_BYTES:,} bytes for a model."
-            )
+            raise LimitError(f"The file {str(path)!r} is past the limit of {MAX_MODEL_BYTES:,} bytes for a model.")
         return file.read()
 
 

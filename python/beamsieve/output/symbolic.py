@@ -16,11 +16,7 @@ def expression(model: Model) -> Any:
     notation = Notation(model.encoding)
 
     def number(value: float) -> Any:
-        return (
-            sympy.Rational(int(2 * value), 2)
-            if abs(value) < 100 and (2 * value) % 1 == 0
-            else sympy.Float(value)
-        )
+        return sympy.Rational(int(2 * value), 2) if abs(value) < 100 and (2 * value) % 1 == 0 else sympy.Float(value)
 
     def convert(term: Term) -> Any:
         if isinstance(term, Column):

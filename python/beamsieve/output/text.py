@@ -42,11 +42,7 @@ def left_sides(model: Model) -> list[str]:
     target = model.target
     if model.classes is not None:
         labels = [str(label) for label in model.classes]
-        return (
-            [f"logit P({target} = {labels[1]})"]
-            if model.family == "binomial"
-            else [f"score({c})" for c in labels]
-        )
+        return [f"logit P({target} = {labels[1]})"] if model.family == "binomial" else [f"score({c})" for c in labels]
     return [{"gaussian": target, "poisson": f"log E[{target}]", "cox": "log relative hazard"}[model.family]]
 
 
@@ -90,9 +86,7 @@ def equation(model: Model, max_terms: int | None = None) -> str:
 def equations(model: Model) -> str:
     evidence, options = model.evidence, model.options
     if not evidence.path:
-        reason = (
-            "parsimony=None fits every certified term" if evidence.n_eligible else "no term was certified"
-        )
+        reason = "parsimony=None fits every certified term" if evidence.n_eligible else "no term was certified"
         return f"There is no forward path: {reason}."
     lines = [
         f"Forward path through {evidence.n_eligible} screened terms. R^2 is in-sample, on the rows that chose them.",
@@ -127,9 +121,7 @@ class Summary:
 
     def __repr__(self) -> str:
         table = self.table.to_string(index=False, float_format="{:.4g}".format, na_rep="")
-        return "\n\n".join(
-            [self.equation, table, "\n".join(textwrap.fill(line, 100) for line in self.statement)]
-        )
+        return "\n\n".join([self.equation, table, "\n".join(textwrap.fill(line, 100) for line in self.statement)])
 
 
 def coefficient_table(model: Model) -> pd.DataFrame:
@@ -139,16 +131,10 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     intervals = {(row["formula"], row["output"]): row for row in evidence.intervals or ()}
     records = []
     for output, (slopes, intercept) in enumerate(zip(model.slopes, model.intercept)):
-        roles = ["required"] * model.n_required + ["certified" if evidence.scope else "uncertified"] * len(
-            slopes
-        )
+        roles = ["required"] * model.n_required + ["certified" if evidence.scope else "uncertified"] * len(slopes)
         entries = [("(Intercept)", intercept, "intercept")] * (model.family != "cox")
         for term, coefficient, role in [*entries, *zip(model.formulas, slopes, roles)]:
-            record = (
-                {"class": model.classes[output]}
-                if model.classes is not None and len(model.slopes) > 1
-                else {}
-            )
+            record = {"class": model.classes[output]} if model.classes is not None and len(model.slopes) > 1 else {}
             record |= {
                 "term": term,
                 "coefficient": coefficient,
@@ -172,13 +158,9 @@ def statement(model: Model) -> list[str]:
     rate = f"a false discovery rate of {options['target_fdr']:g}"
     lines = []
     if evidence.scope is None:
-        lines.append(
-            "Nothing is certified: rows look dependent, so the q-values cannot be trusted. Pass `groups`."
-        )
+        lines.append("Nothing is certified: rows look dependent, so the q-values cannot be trusted. Pass `groups`.")
     elif not n_screened:
-        lines.append(
-            f"Nothing is certified: no term passed the screen at {rate} on {rows['screen']} held-out rows."
-        )
+        lines.append(f"Nothing is certified: no term passed the screen at {rate} on {rows['screen']} held-out rows.")
     else:
         lines.append(
             f"Certified: {n_screened} of {len(evidence.selection)} candidate terms are associated with the "
@@ -186,13 +168,9 @@ def statement(model: Model) -> list[str]:
         )
         if any(row["screened"] for row in evidence.retest or ()):
             test = options["certify_test"]
-            lines.append(
-                f"The printed terms passed a {test} re-test at that rate on {rows['retest']} further rows."
-            )
+            lines.append(f"The printed terms passed a {test} re-test at that rate on {rows['retest']} further rows.")
         elif evidence.scope == "screened set":
-            lines.append(
-                "The printed terms come from that set; the rate holds for the set, not for the few printed."
-            )
+            lines.append("The printed terms come from that set; the rate holds for the set, not for the few printed.")
         lines.append(
             "Not certified: that a term is causal, that its form is the true one, that each of its columns "
             "matters, or the size of its coefficient."

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, largest
-from ..equation.stepwise import MANY_TERMS, Menu, Subset, improve
+from ..equation.stepwise import MANY_TERMS, Menu, Subset, best_among, improve
 from ..families.base import Outcome
 from ..families.newton import Fit, fit_model
 from ..terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
 from .atoms import basic_atoms, transforms
-from .grammar import factor_price, price
+from .grammar import SIMPLE, factor_price, is_plain
 from .kernel import Projection, product_gains, single_gains, unit_rows
 from .ratios import ratios_of_differences
 from .shortlist import Shortlist, best_sums, by_spread
@@ -26,7 +26,6 @@ MAX_ROUNDS = 7
 MAX_TERMS = 30
 LEAST_GAIN = 0.0004  # in R²
 DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
-SIMPLE = 2.3  # the price up to which a transform of a column in use is always kept at hand
 
 
 class Built(NamedTuple):
@@ -52,7 +51,7 @@ class Built(NamedTuple):
 class Beam:
     """One search for `outcome`. With `atoms` it uses those alone; otherwise it makes its own."""
 
-    def __init__(self, space: Space, outcome: Outcome, atoms: Built | None = None, rate: float = SEARCH_RATE):
+    def __init__(self, space: Space, outcome: Outcome, atoms: Built | None = None, rate: float = SEARCH_RATE) -> None:
         self.space, self.outcome, self.rate = space, outcome, rate
         self.pool = Pool(space)
         self.fixed_atoms = atoms
@@ -86,18 +85,17 @@ class Beam:
             self.is_done = saving < 1 and (had_terms or self.rounds > 0)
             self.rounds += 1
             self.space.report(f"search round {self.rounds}: {len(self.best.members)} terms")
-        self._try_plainer(most)
+        self.try_plainer(most)
         return self
 
-    def _try_plainer(self, most: int) -> None:
+    def try_plainer(self, most: int) -> None:
         """Choose afresh among the plainest terms, then among all, to escape an ornate local optimum."""
-        if len(self.chosen) > 6 or all(map(_is_plain, self.chosen)):
+        if len(self.chosen) > 6 or all(map(is_plain, self.chosen)):
             return
         self.pool.add(skeleton for term in self.chosen for skeleton in _skeletons(term))
         self.menu = self._priced_menu()
-        rows = [row for row, term in enumerate(self.pool.terms) if _is_plain(term)]
-        plain = self.menu.restricted(rows)
-        self.choose(most, also_from=[[self.pool.terms[rows[i]] for i in improve(plain, plain.subset([]), most).members]])
+        rows = [row for row, term in enumerate(self.pool.terms) if is_plain(term)]
+        self.choose(most, also_from=[[self.pool.terms[row] for row in best_among(self.menu, rows, most)]])
 
     def _priced_menu(self) -> Menu:
         rate = self.rate * (DENSE_DISCOUNT if len(self.best.members) > MANY_TERMS else 1)
@@ -147,7 +145,9 @@ class Beam:
         parents = Built.of(space, [*chosen, *self.leaders, *simpler[: width // 2], *extras])
         parents = parents.join(atoms.take(np.union1d(best_plain, best_atoms[: width // 4]).astype(int)))
         found = [*(atoms.terms[row] for row in (*best_plain, *best_atoms)), *simpler, *extras]
-        found += [term for term, cost in zip(atoms.terms, atoms.prices) if cost < SIMPLE and used.issuperset(reads(term))]
+        found += [
+            term for term, cost in zip(atoms.terms, atoms.prices) if cost < SIMPLE and used.issuperset(reads(term))
+        ]
 
         # A long product is followed for as long as each factor pays, before its pieces can crowd it out.
         best, count = alone.max(), width
@@ -171,9 +171,7 @@ class Beam:
         nats = self.outcome.nats
         return nats(fit.deviance) - nats(fit.deviance - np.minimum(gains, 0.99999 * fit.deviance))
 
-    def _current_atoms(
-        self, fit: Fit, projection: Projection, used: frozenset[int]
-    ) -> tuple[Built, list[Term]]:
+    def _current_atoms(self, fit: Fit, projection: Projection, used: frozenset[int]) -> tuple[Built, list[Term]]:
         """This round's atoms, and further parents that no ranking of single atoms would find."""
         if self.shortlist is None:
             assert self.fixed_atoms is not None
@@ -222,11 +220,6 @@ def _best_cells(scores: Array, count: int) -> list[tuple[int, int]]:
         *favourites[largest(scores.ravel()[favourites], count * 3 // 4)],
     ]
     return [divmod(int(cell), width) for cell in dict.fromkeys(cells)]
-
-
-def _is_plain(term: Term) -> bool:
-    """A product and quotient of columns, or a simple function of one."""
-    return all(isinstance(base, Column) and abs(e) == 1 for base, e in factors_of(term)) or price(term) < SIMPLE
 
 
 def _skeletons(term: Term) -> Iterator[Term]:

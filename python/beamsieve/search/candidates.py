@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, largest, standardise
 from ..families.newton import Fit
 from ..laws.driver import PRECISE, closed_forms, power_law
-from ..terms.tree import Column, Term, reads
+from ..terms.tree import Column, Term
 from .beam import MAX_TERMS, Beam
 from .kernel import Projection, single_gains
 from .space import Space
@@ -19,6 +19,10 @@ LEADERS = 24
 BENDS = 30
 PLAIN_COLUMNS = 40
 REDUNDANT = 0.97
+# Where no term is strong, those within this many nats of the best still count as leaders.
+MARGIN = 5.0
+# An equation that explains less than this share hides no other term.
+WORTH_ADJUSTING = 0.2
 
 
 class Candidates(NamedTuple):
@@ -53,15 +57,17 @@ def search(space: Space, max_features: int | None) -> Candidates:
     # Interleaved, so that a small `max_features` keeps some of each.
     others = [group[i] for i in range(PLAIN_COLUMNS) for group in (plain, *rivals) if i < len(group)]
     terms, values = space.build(space.preferred([*beam.chosen, *others]))
-    kept = _distinct(terms, values, len(beam.chosen))
+    kept = _distinct(terms, np.concatenate([space.base[1:], values]), len(beam.chosen))
     # Terms offered for their own strength need no second test, which would only double their p-values.
     given = dict.fromkeys(space.preferred([*plain, *rivals[0]]), tuple(beam.chosen)) | _best_adjustments(beam)
-    return Candidates(kept[:max_features], beam.chosen, given)
+    is_worth_adjusting = beam.explained > WORTH_ADJUSTING
+    return Candidates(kept[:max_features], beam.chosen, given if is_worth_adjusting else {})
 
 
 def _offer(beam: Beam, equations: Sequence[Sequence[Term]], most: int) -> None:
     if beam.pool.add(term for terms in equations for term in terms):
         beam.choose(most, also_from=[beam.space.preferred(equations[0])])
+        beam.try_plainer(most)
 
 
 def _best_adjustments(beam: Beam) -> dict[Term, tuple[Term, ...]]:
@@ -97,7 +103,7 @@ def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
     has_signal = compound & ((alone > 0) | (profits[0] > -1))
     runners_up = largest(np.where(has_signal, profits.max(axis=0), -np.inf), RUNNERS_UP)
 
-    strong = largest(np.where(compound & (alone > 0), alone, -np.inf), 4 * LEADERS)
+    strong = largest(np.where(compound & (alone > min(0, alone.max() - MARGIN)), alone, -np.inf), 4 * LEADERS)
     alike = np.abs(menu.values[strong] @ menu.values[strong].T) > REDUNDANT * beam.space.n
     leaders: list[int] = []
     for row in range(len(strong)):
@@ -107,7 +113,7 @@ def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
 
 
 def _distinct(terms: Sequence[Term], values: Array, protected: int) -> list[Term]:
-    """Drops each term that is an earlier one rescaled, as the two levels of a binary factor are."""
+    """Drops each term that is an earlier one rescaled, or a required one, whose rows lead `values`."""
     scaled = standardise(values)[0]
     repeats = np.tril(np.abs(scaled @ scaled.T) > (1 - 1e-10) * values.shape[1], -1).any(axis=1)
-    return [term for row, term in enumerate(terms) if row < protected or not repeats[row]]
+    return [term for row, term in enumerate(terms) if row < protected or not repeats[row - len(terms)]]

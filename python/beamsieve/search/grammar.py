@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, row_dots
-from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, children, reads, remember
+from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, children, factors_of, reads, remember
 
 BINARY_OPS = ("mul", "div", "add", "sub")
 UNARY_OPS = ("log", "sqrt", "reciprocal", "square", "abs", "exp", "sin", "cos", "tanh", "asin")
@@ -28,6 +28,8 @@ TERM_PRICE = 0.3
 READ_PRICE = 0.7
 FREE_PRICE = 4.0
 BARE_SUM_PRICE = 3.0
+VERTEX_PRICE = 1.5
+SIMPLE = 2.3  # above the price of a column's log, root or square
 _CALL_PRICES = {"log": 1.0, "abs": 1.0, "exp": 1.5, "hinge": 1.5, "step": 2.0, "asin": 3.0}
 _EXPONENT_PRICES = {1.0: 0.0, -1.0: 0.5, 2.0: 1.0, 0.5: 1.2, -2.0: 1.5, -0.5: 1.7}
 
@@ -44,12 +46,19 @@ def constant_price(constant: float) -> float:
     return 0.0 if abs(constant) in (0, 1) else 2.0 if abs(constant) in SIMPLE_NUMBERS else FREE_PRICE
 
 
+def _factor_price(base: Term, exponent: float) -> float:
+    # Fitting a parabola's vertex is no more than adding the linear term.
+    if exponent == 2 and isinstance(base, Sum) and len(base.parts) == 1 and isinstance(base.parts[0][0], Column):
+        return READ_PRICE + exponent_price(2) + VERTEX_PRICE
+    return _inner_price(base) + exponent_price(exponent)
+
+
 @remember
 def _inner_price(term: Term) -> float:
     if isinstance(term, Column):
         return READ_PRICE
     if isinstance(term, Product):
-        return sum(_inner_price(base) + exponent_price(exponent) for base, exponent in term.factors)
+        return sum(_factor_price(base, exponent) for base, exponent in term.factors)
     if isinstance(term, Call):
         inner = term.argument
         # A knot or a unit of measurement is one of a few choices, not a finely tuned constant.
@@ -74,6 +83,11 @@ def price(term: Term) -> float:
     return factor_price(term) + BARE_SUM_PRICE * isinstance(term, Sum)
 
 
+def is_plain(term: Term) -> bool:
+    """A product and quotient of columns, or a simple function of one."""
+    return all(isinstance(base, Column) and abs(e) == 1 for base, e in factors_of(term)) or price(term) < SIMPLE
+
+
 def excess_tails(values: Array) -> Array:
     """The kurtosis of each standardised term over a normal variable's, and at least 1."""
     squares = values * values
@@ -96,9 +110,7 @@ def depth(term: Term) -> int:
         levels = [depth(part) for part in children(term)]
     else:
         alone = all(exponent < 0 for _, exponent in term.factors)
-        levels = [
-            depth(base) + (abs(e) != 1 or (alone and len(term.factors) == 1)) for base, e in term.factors
-        ]
+        levels = [depth(base) + (abs(e) != 1 or (alone and len(term.factors) == 1)) for base, e in term.factors]
     heapq.heapify(levels)
     while len(levels) > 1:
         heapq.heappop(levels)

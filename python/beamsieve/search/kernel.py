@@ -1,6 +1,6 @@
 """Least-squares gains of every product and sum of two sets of terms, without building any of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..families.newton import Fit
 # number of workers, so neither does the result.
 BLOCK_CELLS = 1 << 20
 
-Mapper = Callable[..., object]
+Mapper = Callable[..., Iterable]
 
 
 class Projection(NamedTuple):
@@ -62,7 +62,7 @@ def product_gains(parents: Array, atoms: Array, fit: Projection, mapper: Mapper 
 
     step = max(1, BLOCK_CELLS // (len(vectors) * max(atoms.shape)))
     blocks = [parents[first : first + step] for first in range(0, len(parents), step)]
-    return np.concatenate(list(mapper(block_gains, blocks)), dtype=float) * size**2  # type: ignore[call-overload]
+    return np.concatenate(list(mapper(block_gains, blocks)), dtype=np.float64) * size**2
 
 
 def single_gains(atoms: Array, fit: Projection) -> Array:

@@ -29,7 +29,9 @@ def ratios_of_differences(space: Space, fit: Projection, count: int) -> list[Ter
     stride = len(first) * space.columns.shape[1] // BUDGET_CELLS + 1
     first, second = np.append(lead[1], first[::stride]), np.append(lead[0], second[::stride])
     everywhere = space.columns[features[first]] - space.columns[features[second]]
-    divisors = np.flatnonzero((everywhere * np.sign(everywhere[:, :1])).min(axis=1) > 0.1 * np.abs(everywhere).mean(axis=1))
+    divisors = np.flatnonzero(
+        (everywhere * np.sign(everywhere[:, :1])).min(axis=1) > 0.1 * np.abs(everywhere).mean(axis=1)
+    )
 
     def difference(pair: int) -> Term:
         return total([(Column(int(features[first[pair]])), 1.0), (Column(int(features[second[pair]])), -1.0)])

@@ -62,9 +62,7 @@ class Space:
         values = evaluate_all(admitted, self.columns, self.columns.shape[1])
         searched = values[:, : self.n]
         low, high = searched.min(axis=1), searched.max(axis=1)
-        usable = np.isfinite(values[:, self.n :].sum(axis=1) + low + high) & (
-            high - low > 1e-12 * np.abs(high)
-        )
+        usable = np.isfinite(values[:, self.n :].sum(axis=1) + low + high) & (high - low > 1e-12 * np.abs(high))
         usable &= high - low > 1e-280
         return [term for term, keep in zip(admitted, usable) if keep], searched[usable]
 

@@ -82,9 +82,7 @@ class Encoding:
 
     def _locate(self, frame: Frame, wanted: Sequence[int], owner: str) -> list[int]:
         places = {name: place for place, name in enumerate(frame.names)}
-        absent = [
-            self.sources[position].name for position in wanted if self.sources[position].name not in places
-        ]
+        absent = [self.sources[position].name for position in wanted if self.sources[position].name not in places]
         if frame.is_named and not absent:
             return [places[self.sources[position].name] for position in wanted]
         if frame.is_named and self.is_named:
@@ -112,17 +110,13 @@ class Table:
         self._cache: dict[int, Array] = {}
 
     def take(self, rows: Array) -> "Table":
-        return Table(
-            self.encoding, self.values, rows if self._rows is None else self._rows[rows], self._slots
-        )
+        return Table(self.encoding, self.values, rows if self._rows is None else self._rows[rows], self._slots)
 
     def __getitem__(self, position: int) -> Array:
         if position not in self._cache:
             owner = self.sources[position]
             coded = self.values[:, owner if self._slots is None else self._slots[owner]]
-            self._cache[position] = self._derive(
-                position, coded.copy() if self._rows is None else coded[self._rows]
-            )
+            self._cache[position] = self._derive(position, coded.copy() if self._rows is None else coded[self._rows])
         return self._cache[position]
 
     def _derive(self, position: int, coded: Array) -> Array:
@@ -170,9 +164,7 @@ def learn(frame: Frame) -> Table:
             counts = np.bincount(np.nan_to_num(values[:, position], nan=-1).astype(int) + 1)[1:]
             # The first level is the customary reference, so it comes last and loses ties.
             order = [*range(1, len(counts)), 0]
-            features += [
-                Feature(position, "level", level) for level in order if counts[level] >= MIN_LEVEL_ROWS
-            ]
+            features += [Feature(position, "level", level) for level in order if counts[level] >= MIN_LEVEL_ROWS]
         elif varies:
             features.append(Feature(position, "level", 1) if source.kind == "boolean" else Feature(position))
         if has_gaps:

@@ -9,9 +9,11 @@ TAIL = 24
 GAP = 3.0
 # ...and the gap is this many times what the spacings in the tail lead one to expect.
 SURPRISE = 12.0
+# A lower bar, for setting a row aside until an equation can judge it.
+SUSPICION = 4.0
 
 
-def isolated(values: Array) -> Array:
+def isolated(values: Array, surprise: float = SURPRISE) -> Array:
     """Marks the isolated entries in each row of `values`: at most three, and never a missing one.
 
     In a Pareto-like tail, k times the log ratio of the k-th largest distance to the next is roughly
@@ -29,19 +31,19 @@ def isolated(values: Array) -> Array:
         gaps = np.log(top[:, :-1] / top[:, 1:])
         spacings = gaps * np.arange(1, tail)
         expected = spacings[:, most:].mean(axis=1, keepdims=True)
-        is_break = (gaps[:, :most] > np.log(GAP)) & (spacings[:, :most] > SURPRISE * expected)
+        is_break = (gaps[:, :most] > np.log(GAP)) & (spacings[:, :most] > surprise * expected)
     # Without a tail of distinct values, as in an indicator or a mostly-zero column, nothing is known.
     is_break &= (top[:, -1:] > 0) & ((top[:, most : most + 1] > top[:, -1:]) | (gaps[:, :most] > np.log(10)))
     return distance >= np.where(is_break, top[:, :most], np.inf).min(axis=1, keepdims=True)
 
 
-def isolated_cells(values: Array, columns: list[int]) -> tuple[Array, Array]:
+def isolated_cells(values: Array, columns: list[int], surprise: float) -> tuple[Array, Array]:
     """Rows and columns of the isolated cells among `columns` of a (rows, columns) table."""
     found = [np.empty((2, 0), dtype=int)]
     step = max(1, (1 << 22) // len(values))
     for first in range(0, len(columns), step):
         block = np.array(columns[first : first + step])
-        places, rows = np.nonzero(isolated(np.ascontiguousarray(values.T[block])))
+        places, rows = np.nonzero(isolated(np.ascontiguousarray(values.T[block]), surprise))
         found.append(np.array([rows, block[places]]))
     rows, owners = np.concatenate(found, axis=1)
     return rows, owners

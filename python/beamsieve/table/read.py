@@ -16,9 +16,7 @@ from ..arrays import Array
 from ..errors import InputError, InputTypeError, LimitError, listing
 from ..limits import MAX_COLUMNS
 
-_NUMBER_TEXT = re.compile(
-    r"[<>≤≥~]?\s?[-+−(]?[$€£¥]?\s?[.,]?\d[\d.,' \u00a0\u202f]*(?:[eE][-+]?\d+)?\s?[%$€£)]?"
-)
+_NUMBER_TEXT = re.compile(r"[<>≤≥~]?\s?[-+−(]?[$€£¥]?\s?[.,]?\d[\d.,' \u00a0\u202f]*(?:[eE][-+]?\d+)?\s?[%$€£)]?")
 _DATE_TEXT = re.compile(r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})(?:[ T]\d\d?:\d\d.*)?")
 # Whole numbers held as text are taken for category codes up to this many.
 MAX_CODES = 10
@@ -48,9 +46,7 @@ def is_polars(value: Any) -> bool:
 def from_polars(series: Any) -> pd.Series:
     kind = str(series.dtype)
     if kind.startswith("Enum"):
-        return pd.Series(
-            pd.Categorical(series.to_list(), series.dtype.categories.to_list()), name=series.name
-        )
+        return pd.Series(pd.Categorical(series.to_list(), series.dtype.categories.to_list()), name=series.name)
     if kind.startswith("Categorical"):
         return pd.Series(pd.Categorical(series.to_list()), name=series.name)
     return pd.Series(series.to_numpy(), name=series.name)
@@ -78,13 +74,9 @@ def read_frame(table: Any, argument: str = "X") -> Frame:
     if is_named:
         names = [str(name) for name in table.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(
-                f"`{argument}` has duplicate column names: {listing(repeated)}. Rename or drop them."
-            )
+            raise InputError(f"`{argument}` has duplicate column names: {listing(repeated)}. Rename or drop them.")
         if "" in names:
-            raise InputError(
-                f"Column {names.index('') + 1} of `{argument}` has an empty name. Name or drop it."
-            )
+            raise InputError(f"Column {names.index('') + 1} of `{argument}` has an empty name. Name or drop it.")
     is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(table.dtypes))
     return Frame(names, is_named, table.to_numpy(float) if is_numeric else table, table.index)
 
@@ -107,9 +99,7 @@ def _as_array(table: Any, argument: str) -> Array | pd.DataFrame:
         return pd.DataFrame(list(table))
     if array.dtype.kind not in "iuf":
         return pd.DataFrame(array)
-    return (
-        table.astype(float).filled(np.nan) if np.ma.isMaskedArray(table) else array.astype(float, copy=False)
-    )
+    return np.ma.filled(table.astype(float), np.nan) if np.ma.isMaskedArray(table) else array.astype(float, copy=False)
 
 
 def level_text(value: Any) -> str:

@@ -53,9 +53,7 @@ def as_series(name: str, value: Any) -> pd.Series:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise InputError(
-            f"`{name}` should be a 1d array with one value a row, but its shape is {array.shape}."
-        )
+        raise InputError(f"`{name}` should be a 1d array with one value a row, but its shape is {array.shape}.")
     return pd.Series(array)
 
 
@@ -68,9 +66,7 @@ def numeric_target(y: Any, name: str = "y") -> Array:
         raise InputError(f"`{name}` must hold numbers; for categories use a classifier.")
     values = as_floats(series)
     if np.isinf(values).any():
-        raise InputError(
-            f"`{name}` contains infinity, first in row {series.index[np.isinf(values).argmax()]}."
-        )
+        raise InputError(f"`{name}` contains infinity, first in row {series.index[np.isinf(values).argmax()]}.")
     return values
 
 
@@ -79,11 +75,7 @@ def survival_target(y: Any) -> Array:
     if isinstance(y, tuple) and len(y) == 2:
         time, event = y
     else:
-        frame = (
-            read_frame(y, "y")
-            if np.ndim(y) == 2 or getattr(getattr(y, "dtype", None), "names", None)
-            else None
-        )
+        frame = read_frame(y, "y") if np.ndim(y) == 2 or getattr(getattr(y, "dtype", None), "names", None) else None
         if frame is None or len(frame.names) != 2:
             raise InputError("`y` must have two columns: the time, and 1 for an event or 0 for censoring.")
         time, event = frame.column(0), frame.column(1)
@@ -112,9 +104,7 @@ def class_target(y: Any) -> tuple[Array, Array]:
         codes, values = pd.factorize(series, sort=True)
         classes = np.array(list(values), dtype=object if isinstance(next(iter(values), ""), str) else None)
     if len(classes) > MAX_CLASSES:
-        raise LimitError(
-            f"`y` has {len(classes):,} classes, past the limit of {MAX_CLASSES}. Is it a measurement?"
-        )
+        raise LimitError(f"`y` has {len(classes):,} classes, past the limit of {MAX_CLASSES}. Is it a measurement?")
     return np.where(codes < 0, np.nan, codes), classes
 
 
@@ -159,7 +149,9 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
 def read_training(
     X: Any,
     y: Any,
-    family: str, sample_weight: Any = None, groups: Any = None,
+    family: str,
+    sample_weight: Any = None,
+    groups: Any = None,
     offset: Any = None,
     exposure: Any = None,
 ) -> Training:
@@ -177,9 +169,7 @@ def read_training(
         target = survival_target(y) if family == "cox" else numeric_target(y)
     if len(target) != n:
         raise InputError(f"`X` has {n} rows but `y` has {len(target)}: inconsistent numbers of samples.")
-    _refuse_misaligned(
-        frame.index, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure
-    )
+    _refuse_misaligned(frame.index, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure)
     offset, offset_name = read_offset(n, offset, exposure, family)
     groups = read_groups(groups, n)
 
@@ -194,10 +184,10 @@ def read_training(
             raise InputError("`sample_weight` must be finite and non-negative, with some weight above zero.")
         usable &= weight > 0
     rows = np.flatnonzero(usable)
+    if classes is not None and len(rows) > 1 and np.ptp(target[rows]) == 0:
+        raise InputError("`y` is constant: it has only one class, so there is nothing to tell apart.")
     if len(rows) < MIN_ROWS:
-        raise InputError(
-            f"Too few rows: `X` has {len(rows)} sample(s) to learn from, and a fit needs {MIN_ROWS}."
-        )
+        raise InputError(f"Too few rows: `X` has {len(rows)} sample(s) to learn from, and a fit needs {MIN_ROWS}.")
     if len(rows) < n:
         frame, target = frame.take(rows), target[rows]
         weight, offset, groups = (None if v is None else v[rows] for v in (weight, offset, groups))
@@ -223,9 +213,7 @@ def _refuse_misaligned(index: pd.Index, **vectors: Any) -> None:
             and len(labels) == len(index)
             and not any(isinstance(i, pd.RangeIndex) for i in (labels, index))
         ):
-            raise InputError(
-                f"`{name}` has the row labels of `X` in another order. Put both in the same order."
-            )
+            raise InputError(f"`{name}` has the row labels of `X` in another order. Put both in the same order.")
 
 
 def _measured_outcome(family: str, target: Array, weight: Array | None, offset: Array | None) -> Outcome:
@@ -246,8 +234,6 @@ def _class_outcome(
     codes: Array, classes: Array, weight: Array | None, offset: Array | None
 ) -> tuple[Outcome, Array, Array]:
     present, codes = np.unique(codes, return_inverse=True)
-    if len(present) < 2:
-        raise InputError("`y` is constant: it has only one class, so there is nothing to tell apart.")
     if len(present) == 2:
         return Binomial(codes.astype(float), weight, offset), classes[present], np.arange(2)
     if offset is not None:

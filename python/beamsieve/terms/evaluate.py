@@ -28,8 +28,8 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def evaluate(term: Term, columns: Columns) -> Array:
-    """The term's values. Callers silence NumPy's floating-point warnings."""
+def evaluate(term: Term, columns: Columns) -> Any:
+    """The term's values, or one number if it reads no column. Callers silence NumPy's floating-point warnings."""
     if isinstance(term, Column):
         return columns[term.position]
     if isinstance(term, Call):
@@ -48,7 +48,7 @@ def evaluate(term: Term, columns: Columns) -> Array:
             values = values * coefficient
         result = values if result is None else result + values
     if result is None:
-        return np.float64(term.shift)  # type: ignore[return-value]
+        return np.float64(term.shift)
     return result + term.shift if term.shift else result
 
 

@@ -13,7 +13,7 @@ from ..formulas.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, 
 from ..table.encoding import Encoding, Feature
 from ..table.read import level_text
 from .evaluate import FUNCTIONS
-from .tree import ONE, Call, Column, Sum, Term, affine, as_sum, power, product, reads, times, total
+from .tree import ONE, Call, Column, Product, Sum, Term, affine, as_sum, nodes, power, product, reads, times, total
 
 _ALIASES = {
     "ln": "log",
@@ -175,6 +175,14 @@ class Reader:
         return affine(self.term(arguments[0]), 1.0, shift)
 
 
+def _is_finite(term: Term) -> bool:
+    for node in nodes(term):
+        pairs = node.factors if isinstance(node, Product) else as_sum(node).parts
+        if not np.isfinite([as_sum(node).shift, *(number for _, number in pairs)]).all():
+            return False
+    return True
+
+
 def _summands(node: Node) -> list[Node]:
     """The parts of the outermost sum, looking through brackets around the whole and a scale on it."""
     if isinstance(node, Paren):
@@ -194,6 +202,8 @@ def equation_terms(text: str, encoding: Encoding, what: str) -> list[Term]:
     with np.errstate(all="ignore"):
         for summand in _summands(syntax.parse(lines[0][left.end() if left else 0 :], what)):
             term = _split_scale(reader.term(summand))[0]
+            if not _is_finite(term):
+                raise reader.fail(summand, "a constant in it is not a finite number")
             if reads(term):
                 terms.append(term)
     return list(dict.fromkeys(terms))

@@ -27,9 +27,7 @@ class Notation:
         return backtick(source.name)
 
     def level(self, source: Source, level: int) -> str:
-        return (
-            f"({self.name(source)} == {'True' if source.kind == 'boolean' else quote(source.levels[level])})"
-        )
+        return f"({self.name(source)} == {'True' if source.kind == 'boolean' else quote(source.levels[level])})"
 
     def missing(self, source: Source) -> str:
         return f"is_missing({self.name(source)})"
@@ -61,10 +59,7 @@ class Notation:
         return " * ".join(factors)
 
     def divided(self, above: Sequence[str], below: Sequence[str]) -> str:
-        sides = (
-            self.group(self.multiplied(side)) if len(side) > 1 else side[0]
-            for side in (above or ["1"], below)
-        )
+        sides = (self.group(self.multiplied(side)) if len(side) > 1 else side[0] for side in (above or ["1"], below))
         return " / ".join(sides)
 
     def scaled(self, number: str, term: str) -> str:
@@ -109,9 +104,7 @@ class Notation:
             return self.call("sqrt", self.inside(base))
         if exponent == 1:
             return self.render(base)
-        return self.raised(
-            self.group(self.inside(base)) if isinstance(base, Product) else self.render(base), exponent
-        )
+        return self.raised(self.group(self.inside(base)) if isinstance(base, Product) else self.render(base), exponent)
 
     def signed(self, parts: Sequence[tuple[str, float]], digits: int | None = None) -> str:
         """A sum of (term, coefficient), where "" is the constant. With `digits`, coefficients always show."""
@@ -119,9 +112,7 @@ class Notation:
         for term, weight in parts:
             size = abs(weight)
             number = self.number(size) if digits is None else self.coefficient(size, digits)
-            piece = (
-                number if not term else term if size == 1 and digits is None else self.scaled(number, term)
-            )
+            piece = number if not term else term if size == 1 and digits is None else self.scaled(number, term)
             text += (" - " if weight < 0 else " + ") + piece if text else "-" * (weight < 0) + piece
         return text or "0"
 

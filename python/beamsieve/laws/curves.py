@@ -1,0 +1,46 @@
+"""Seeds that replace all of a column's own terms by one curve with a fitted constant."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..search.kernel import Projection, single_gains, unit_rows
+from ..search.space import Space
+from ..terms.evaluate import evaluate_all
+from ..terms.tree import Call, Column, Term, affine, power, reads
+from .constants import Target
+
+MOST_COLUMNS = 3
+
+
+def _curves(x: Column, values: Array, low: float) -> Iterator[Term]:
+    high = float(values.max())
+    width = high - low
+    for exponent in (-1.5, -0.7, 0.3, 0.7, 1.4, 2.6):
+        yield power(x, exponent)
+    for reach in (0.05, 0.15, 0.4, 1.0, 3.0):
+        for shifted in (affine(x, 1, reach * width - low), affine(x, -1, high + reach * width)):
+            yield from (Call("log", shifted), power(shifted, -1))
+        yield from (Call("exp", affine(x, sign / (2 * reach * width))) for sign in (1, -1))
+    for knot in np.quantile(values, np.linspace(0.1, 0.9, 9)).tolist():
+        centred = affine(x, 1, -knot)
+        yield from (power(centred, 2), Call("abs", centred), Call("hinge", centred), Call("hinge", affine(centred, -1)))
+        yield Call("tanh", affine(centred, 6 / width))
+
+
+def single_curves(space: Space, target: Target, terms: Sequence[Term]) -> Iterator[list[Term]]:
+    owners = [reads(term)[0] if len(set(reads(term))) == 1 else None for term in terms]
+    for feature, count in Counter(owner for owner in owners if owner is not None).most_common(MOST_COLUMNS):
+        if count < 2:
+            return
+        rest = [term for term, owner in zip(terms, owners) if owner != feature]
+        span = target.project(unit_rows(evaluate_all(rest, target.columns, target.n), np.float64))
+        fit = Projection.onto(np.concatenate([target.base, span]), np.ones(target.n), target.response[None])
+        x = Column(feature)
+        curves, values = space.build(_curves(x, target.columns[feature], space.domain.lowest(x)))
+        if curves:
+            gains = single_gains(unit_rows(values * target.root, np.float64), fit)
+            best = np.argsort(-gains, kind="stable")[:2]
+            yield from ([*rest, curves[row]] for row in best)

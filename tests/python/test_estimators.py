@@ -1,0 +1,66 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, BeamFeatTransformer, InputError
+
+
+@parametrize_with_checks([BeamFeatRegressor(), BeamFeatClassifier(), BeamFeatTransformer()])
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+def test_pipeline_and_grid_search(product_data):
+    X, y = product_data
+    table = pd.DataFrame(X, columns=list("abcde"))
+    pipeline = make_pipeline(BeamFeatTransformer().set_output(transform="pandas"), Ridge())
+    search = GridSearchCV(pipeline, {"beamfeattransformer__max_depth": [0, 2]}, cv=3).fit(table, y)
+    assert search.best_params_ == {"beamfeattransformer__max_depth": 2}
+    transformed = search.best_estimator_[0].transform(table)
+    pd.testing.assert_series_equal(transformed["(a * b)"], table["a"] * table["b"], check_names=False)
+
+
+def test_survival_cross_validates(product_data, rng):
+    X, y = product_data
+    outcome = np.column_stack([rng.exponential(np.exp(-y / 5)), rng.random(400) < 0.8])
+    assert cross_val_score(BeamFeatSurvival(), X, outcome, cv=3).min() > 0.7
+
+
+@pytest.mark.parametrize("edges", [[12], [7, 12, 20]])
+def test_class_names_do_not_matter(product_data, edges):
+    X, y = product_data
+    codes = np.digitize(y, edges)
+    names = np.array(["z", "b", "y", "a"])
+    by_code, by_name = BeamFeatClassifier().fit(X, codes), BeamFeatClassifier().fit(X, names[codes])
+    assert by_code.formulas() == by_name.formulas() != []
+    assert (names[by_code.predict(X)] == by_name.predict(X)).all()
+    assert by_code.score(X, codes) > 0.85
+
+
+def test_pickle_keeps_everything(messy):
+    model = BeamFeatRegressor().fit(*messy)
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.equation() == model.equation()
+    assert copy.predict(messy[0]).tolist() == model.predict(messy[0]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("max_depth", 99), ("max_depth", 1.5), ("beam_width", 0), ("max_features", "all"), ("max_inputs", True),
+        ("max_search_rows", 1), ("unary_ops", ("cube",)), ("binary_ops", 3), ("fitted_ops", "spline"),
+        ("required", ["nothing"]), ("selection_holdout", 1), ("target_fdr", 10), ("selection_correction", "holm"),
+        ("input_test", "yes"), ("parsimony", "backward"), ("parsimony_tol", -1), ("parsimony_penalty", np.nan),
+        ("parsimony_alpha", 5), ("parsimony_holdout", 0), ("certify_test", "joint"), ("shrinkage", 0.5), ("n_jobs", 0),
+        ("random_state", "x"), ("verbose", -1), ("family", "gamma"), ("units", 3),
+    ],
+)  # fmt: skip
+def test_a_bad_option_is_named(product_data, name, value):
+    with pytest.raises(InputError, match=f"`{name}`"):
+        BeamFeatRegressor(**{name: value}).fit(*product_data)

@@ -1,0 +1,85 @@
+"""Gains computed without building candidates, against least squares on the built ones."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from beamsieve.equation.stepwise import Menu
+from beamsieve.families.glm import Gaussian
+from beamsieve.families.newton import fit_model, with_intercept
+from beamsieve.search import kernel
+
+
+def rss(rows, y, weight):
+    root = np.sqrt(weight)
+    design = (np.vstack(rows) * root).T
+    return ((y * root - design @ np.linalg.lstsq(design, y * root, rcond=None)[0]) ** 2).sum()
+
+
+def problem(seed, n_chosen):
+    rng = np.random.default_rng(seed)
+    outcome = Gaussian(rng.normal(size=40), rng.uniform(0.5, 2, 40))
+    design = with_intercept(rng.normal(size=(n_chosen, 40)))
+    return rng, outcome, design, kernel.Projection.of(fit_model(outcome, design))
+
+
+def brute_gain(design, candidate, outcome):
+    return rss([design], outcome.y, outcome.weight) - rss([design, candidate], outcome.y, outcome.weight)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-8), (np.float32, 1e-3)])
+@given(seed=st.integers(0, 10**6), n_chosen=st.integers(0, 5))
+def test_product_gains_equal_least_squares(dtype, tolerance, seed, n_chosen):
+    rng, outcome, design, fit = problem(seed, n_chosen)
+    parents, atoms = rng.uniform(1, 5, (3, 40)) * 1e20, rng.normal(size=(4, 40))
+    gains = kernel.product_gains(kernel.unit_rows(parents, dtype), kernel.unit_rows(atoms, dtype), fit)
+    expected = [[brute_gain(design, p * a / 1e20, outcome) for a in atoms] for p in parents]
+    np.testing.assert_allclose(gains, expected, atol=tolerance)
+
+
+@given(seed=st.integers(0, 10**6))
+def test_sum_gains_equal_least_squares(seed):
+    rng, outcome, design, fit = problem(seed, 2)
+    values = rng.uniform(1, 5, (3, 40))
+    gains = kernel.sum_gains(values, fit)
+    for i, j in [(0, 1), (0, 2), (1, 2)]:
+        assert gains[i, j] == pytest.approx(brute_gain(design, values[i] + values[j], outcome), abs=1e-8)
+        assert gains[j, i] == pytest.approx(brute_gain(design, values[i] - values[j], outcome), abs=1e-8)
+
+
+def test_blocks_do_not_change_the_gains(monkeypatch):
+    rng, _, _, fit = problem(0, 3)
+    parents, atoms = rng.normal(size=(9, 40)), rng.normal(size=(5, 40))
+    whole = kernel.product_gains(parents, atoms, fit)
+    monkeypatch.setattr(kernel, "BLOCK_CELLS", 500)
+    np.testing.assert_allclose(kernel.product_gains(parents, atoms, fit), whole)
+
+
+def test_a_product_already_in_the_fit_gains_nothing():
+    _, _, design, fit = problem(1, 2)
+    assert kernel.product_gains(design[1:2], np.ones((1, 40)), fit)[0, 0] == 0
+
+
+@pytest.mark.parametrize("merging", [False, True])
+def test_predicted_moves_equal_refits(merging):
+    rng, outcome, base, _ = problem(2, 1)
+    values = rng.normal(size=(6, 40))
+    menu = Menu(outcome, base, values, np.ones(6), np.ones((6, 1)), np.ones((6, 1)))
+    current = menu.subset([0, 2, 3])
+    moves = menu.moves(current, merging)
+    assert len(moves.dropped) == (3 if merging else 4)
+    for dropped, falls in zip(*moves):
+        kept = [member for member, goes in zip(current.members, dropped) if not goes]
+        for column, added in [(1, [1]), (5, [5]), (-1, [])]:
+            refitted = rss([base, values[kept + added]], outcome.y, outcome.weight)
+            assert falls[column] == pytest.approx(current.fit.deviance - refitted, abs=1e-8)
+
+
+def test_held_out_deviance_is_leave_one_out():
+    _, outcome, design, _ = problem(3, 3)
+    errors = []
+    for row in range(40):
+        rest = np.delete(np.arange(40), row)
+        errors.append(outcome.y[row] - fit_model(outcome.take(rest), design[:, rest]).coef[0] @ design[:, row])
+    assert fit_model(outcome, design).held_out_deviance == pytest.approx(outcome.weight @ np.square(errors))

@@ -36,7 +36,7 @@ result as the Python estimators.
 
 \itemize{
 \item \code{max_depth = 7}, \code{max_inputs = NULL}: most levels of operators, and most columns, in one term.
-\item \code{beam_width = 32}: terms carried between rounds of the search.
+\item \code{beam_width = 24}: terms carried between rounds of the search.
 \item \code{max_features = NULL}: most candidate terms to test.
 \item \code{max_search_rows = NULL}: most rows that the search reads; by default 4,000.
 \item \code{unary_ops}: any of \code{"log"}, \code{"sqrt"}, \code{"reciprocal"}, \code{"square"}, \code{"abs"}, \code{"exp"}, \code{"sin"}, \code{"cos"},

@@ -16,7 +16,7 @@
 #'
 #' @section Options:
 #' * `max_depth = 7`, `max_inputs = NULL`: most levels of operators, and most columns, in one term.
-#' * `beam_width = 32`: terms carried between rounds of the search.
+#' * `beam_width = 24`: terms carried between rounds of the search.
 #' * `max_features = NULL`: most candidate terms to test.
 #' * `max_search_rows = NULL`: most rows that the search reads; by default 4,000.
 #' * `unary_ops`: any of `"log"`, `"sqrt"`, `"reciprocal"`, `"square"`, `"abs"`, `"exp"`, `"sin"`, `"cos"`,

@@ -12,7 +12,7 @@ def standardise(values: Array) -> tuple[Array, Array, Array]:
     magnitude = np.abs(values).max(axis=1, keepdims=True, initial=0.0)
     magnitude[magnitude == 0] = 1.0
     scaled = values / magnitude
-    mean = scaled.mean(axis=1, keepdims=True)
+    mean = scaled.sum(axis=1, keepdims=True) / values.shape[1]
     scaled -= mean
     spread = np.sqrt(row_dots(scaled, scaled) / values.shape[1])[:, None]
     spread[spread < 1e-14] = 0.0

@@ -61,7 +61,7 @@ class Options:
     """
 
     max_depth: int = 7
-    beam_width: int = 32
+    beam_width: int = 24
     max_features: int | None = None
     max_inputs: int | None = None
     max_search_rows: int | None = None

@@ -121,9 +121,9 @@ def test_own_scorer_sees_whole_groups(data):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("candidates", ["~ a"]), ("candidates", ["y ~ a", "b ~ a"]), ("data", None), ("family", "cox"), ("metric", "auc"),
-        ("folds", 1), ("folds", [1, 2]), ("groups", "nothing"), ("seed", -1), ("n_jobs", 0), ("scorer", "aic"),
-        ("higher_is_better", True),
+        ("candidates", ["~ a"]), ("candidates", ["y ~ a", "b ~ a"]), ("data", None), ("family", "cox"),
+        ("metric", "auc"), ("folds", 1), ("folds", [1, 2]), ("groups", "nothing"), ("seed", -1), ("n_jobs", 0),
+        ("scorer", "aic"), ("higher_is_better", True),
     ],
 )  # fmt: skip
 def test_a_bad_argument_is_named(data, name, value):

@@ -1,15 +1,15 @@
 """Studentised tests that a feature and a residual are uncorrelated.
 
-The statistic is (Σ f r)² / Σ f² r². Permuting it is exact under independence and still holds when the
-noise varies with the feature (DiCiccio and Romano, 2017). Groups have the signs of their sums flipped.
-When both are very skewed Σ f² r² can collapse, so sign flips and the large-sample tail never claim more
-than the pooled variance Σ f² Σ r² / n allows.
+The statistic is (Σ f r)² over the larger of Σ f² r² and Σ f² Σ r² / n. The first variance holds when the
+noise varies with the feature; the second when both are so skewed that the first collapses. Independent
+rows are permuted, which is exact under independence, and never get a smaller p-value than random signs
+would give, which is exact for symmetric noise of any variance. Groups have the signs of their sums flipped.
 """
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import betainc, chdtrc
 
 from ..arrays import Array, row_dots, sum_by_group
 
@@ -48,7 +48,7 @@ class Association:
 
     Both must already be free of the `n_fitted` terms that the null allows. With `flip`, single rows are
     treated as groups of one. `pooled` says that the null fixes the residual's variance, as it does for
-    class labels, so that permutations need only the second variance and have more power.
+    class labels, so that permutations need only the pooled variance and have more power.
     """
 
     def __init__(
@@ -61,26 +61,38 @@ class Association:
         pooled: bool = False,
     ) -> None:
         self.features, self.residual = _unit_length(features), _unit_length(residual)
-        self.n_rows = features.shape[1]
-        self.n_units = self.n_rows
+        self.n_rows = self.n_units = features.shape[1]
         self.sums: Array | None = None
-        totals = self.residual @ self.features.T
         if groups is not None or flip:
             self.sums = sum_by_group(self.residual[:, None, :] * self.features, groups)
             self.n_units = self.sums.shape[-1]
             self.robust = (self.sums**2).sum(axis=-1) + 1e-300
         else:
             self.robust = self.residual**2 @ (self.features**2).T + 1e-300
+        self.pooled = pooled and self.sums is None
         # Fitting uses up degrees of freedom that resampling the residual does not know about.
         lost = n_fitted if self.sums is not None else n_fitted - 1
-        squares = totals**2 * max(1 - lost / self.n_units, 0.0)
+        squares = (self.residual @ self.features.T) ** 2 * max(1 - lost / self.n_units, 0.0)
         self.statistic = (squares / np.maximum(self.robust, 1 / self.n_rows)).sum(axis=0)
         self.tail = np.maximum(chdtrc(len(residual), self.statistic), 1e-300)
-        self.floor = np.zeros(len(features))
-        self.pooled = pooled = pooled and self.sums is None
-        self.observed = (squares * self.n_rows if pooled else squares / self.robust).sum(axis=0)
+
+        # Resampling protects against one kind of failure, and `floor`, the least p-value, against the other.
+        by_pooled, by_robust = squares.sum(axis=0) * self.n_rows, (squares / self.robust).sum(axis=0)
+        self.observed, self.floor = by_pooled if self.pooled else self.statistic, np.zeros(len(features))
         if self.sums is not None:
-            self.floor = chdtrc(len(residual), squares.sum(axis=0) * self.n_rows)
+            self.observed, self.floor = by_robust, chdtrc(len(residual), by_pooled)
+        elif not self.pooled and len(residual) == 1 and self.n_units < MANY_UNITS:
+            self.floor = self._sign_flip_tail(by_robust)
+        if self.n_units >= MANY_UNITS:
+            # Nothing will be resampled, and on tall tables these are most of the memory.
+            self.features = self.residual = np.empty(0)
+            self.sums = None
+
+    def _sign_flip_tail(self, statistic: Array) -> Array:
+        """The tail under random signs, from the scaled beta distribution with the same kurtosis."""
+        fourth = np.square(self.features**2) @ np.square(self.residual[0] ** 2)
+        reach = np.maximum(3 * self.robust[0] ** 2 / (fourth + 1e-300) - 2, 1.001)
+        return betainc((reach - 1) / 2, 0.5, np.clip(1 - statistic / reach, 0, 1))
 
     def needs_draws(self) -> Array:
         return (self.tail > OVERWHELMING) & (self.n_units < MANY_UNITS)
@@ -94,8 +106,8 @@ class Association:
         for residual in self.residual.astype(np.float32):
             shuffled = residual.take(draws, mode="wrap")
             totals = shuffled @ features
-            variances = 1 / self.n_rows if self.pooled else np.square(shuffled, out=shuffled) @ features**2
-            statistics += totals**2 / (variances + 1e-30)
+            variances = 0.0 if self.pooled else np.square(shuffled, out=shuffled) @ features**2
+            statistics += totals**2 / np.maximum(variances, 1 / self.n_rows)
         return statistics
 
 

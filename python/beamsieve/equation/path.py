@@ -16,7 +16,7 @@ from ..settings import Options
 from ..terms.tree import Term, reads
 from .blend import Blend, blend
 from .refit import project
-from .stepwise import MANY_TERMS, WEAK_TERM_FACTOR, Menu, Subset, best_among, best_subset
+from .stepwise import MANY_TERMS, WEAK_TERM_FACTOR, Menu, Subset, improve, plainer
 
 MAX_ROWS = 30_000
 LINES_BEYOND = 3
@@ -93,10 +93,12 @@ def forward_path(
     everything = list(range(len(terms)))
     eligible, blended = everything, None
     if penalty:
-        start = [terms.index(term) for term in hint if term in terms]
-        priced = menu.with_floor(tolerance, menu.subset(start), walk.null_deviance)
-        plain = [row for row, term in enumerate(terms) if is_plain(term)]
-        eligible = best_subset(priced, [start, best_among(priced, plain, most)], most).members
+        start = menu.subset([terms.index(term) for term in hint if term in terms][:most])
+        priced = menu.with_floor(tolerance, start, walk.null_deviance)
+        best = improve(priced, start if priced is menu else priced.subset(start.members, start), most)
+        if len(best.members) <= MANY_TERMS:
+            best = plainer(priced, best, [is_plain(term) for term in terms], most)
+        eligible = best.members
         eligible = eligible or [int(menu.profits(walk.current, menu.moves(walk.current))[0, :-1].argmax())]
         if options.shrinkage:
             prices = np.array([price(term) for term in terms])

@@ -61,12 +61,19 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
         best = _unpenalised(sample, design)
         if is_shrunk := not best.converged:
             best = fit_model(outcome, design, tolerance=1e-12)
-        if shrink and outcome.shrinkable and len(design) > first + 1 and outcome.n <= MAX_SHRUNK_ROWS:
+        if shrink and outcome.shrinkable and len(design) > first + 1 and outcome.n <= MAX_SHRUNK_ROWS and not _is_sharp(best):
             ridged = best_ridge(outcome, design[:first], design[first:])
             if outcome.nats(ridged.held_out_deviance) < outcome.nats(best.held_out_deviance) - WORTH_SHRINKING:
                 best, is_shrunk = Fit.of(outcome, design, project(ridged.eta, design, ridged.at.weight)), True
     slopes = best.coef[:, 1:] / np.where(spreads > 0, spreads, np.inf)
     return Coefficients(slopes, best.coef[:, 0] - slopes @ means, best, is_shrunk)
+
+
+def _is_sharp(fit: Fit) -> bool:
+    """Whether every coefficient is so many standard errors from zero that shrinkage has nothing to gain."""
+    falls = (fit.working_coef**2).sum(axis=0)[1:] / fit.inverse.diagonal()[1:]
+    nats = fit.outcome.nats(fit.deviance + falls) - fit.outcome.nats(fit.deviance)
+    return bool(fit.converged and nats.min() > 8 * fit.outcome.outputs)
 
 
 def project(eta: Array, design: Array, weight: Array) -> Array:

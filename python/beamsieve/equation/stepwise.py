@@ -14,6 +14,7 @@ from ..families.newton import Fit, fit_model
 # A term must keep this share of its variance after the others to count as new.
 NOVELTY = 1e-9
 TRIALS_PER_STEP = 5
+HOPELESS = 20.0  # nats behind, from which a fresh start is not followed up
 # Past this many terms a table evidently has many real effects, and further terms are priced lower.
 MANY_TERMS = 7
 # A term below a tolerance on R² still counts if it removes this many times that share of what is left
@@ -174,7 +175,7 @@ def improve(menu: Menu, current: Subset, most: int) -> Subset:
     failures = np.zeros(len(menu.values) + 1)
     for _ in range(6 * most + 6):
         better = _better(menu, current, most, False, failures)
-        if better is None and len(current.members) > 1:
+        if better is None and (menu.reads[current.members].sum(axis=0) > 1).any():
             better = _better(menu, current, most, True, failures)
         if better is None:
             break
@@ -182,13 +183,17 @@ def improve(menu: Menu, current: Subset, most: int) -> Subset:
     return current
 
 
-def best_among(menu: Menu, rows: Sequence[int], most: int) -> list[int]:
-    """A good subset of just these terms, as a start that no single move from an ornate term could reach."""
+def plainer(menu: Menu, current: Subset, is_plain: Sequence[bool], most: int) -> Subset:
+    """`current`, or a better subset reached by starting again from the plain terms alone.
+
+    No single move leads from an ornate term to the plain ones that it imitates.
+    """
+    if all(is_plain[member] for member in current.members) and current.members:
+        return current
+    rows = [row for row, plain in enumerate(is_plain) if plain]
     part = menu.restricted(rows)
-    return [rows[member] for member in improve(part, part.subset([]), most).members]
-
-
-def best_subset(menu: Menu, starts: Sequence[Sequence[int]], most: int) -> Subset:
-    """The best local optimum reached from the given subsets."""
-    distinct = dict.fromkeys(tuple(start)[:most] for start in starts)
-    return min((improve(menu, menu.subset(start), most) for start in distinct), key=lambda found: found.cost)
+    start = improve(part, part.subset([]), min(most, len(current.members) + 2))
+    if start.cost > current.cost + HOPELESS:
+        return current
+    found = improve(menu, Subset([rows[member] for member in start.members], start.fit, start.cost), most)
+    return found if found.cost < current.cost else current

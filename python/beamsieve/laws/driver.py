@@ -101,7 +101,7 @@ class LawSearch:
         if not self._is_settled(additions):
             self._refine([LogFit(self.target, self.features, 0.0, self.noise).seed()])
             if not self._is_settled(additions):
-                self._grow(additions, rounds=1, leaders=1)
+                self._grow(additions, rounds=1, leaders=1, count=3 if self._is_promising(tried=True) else 1)
                 if not self._is_settled(additions) and self._is_promising():
                     self._search_widely()
         return self.ranked
@@ -230,13 +230,13 @@ class LawSearch:
             if abs(offset) > 2 * self.noise:
                 self._scan_factors(float(offset), additions)
 
-    def _grow(self, additions: Additions, rounds: int, leaders: int) -> None:
+    def _grow(self, additions: Additions, rounds: int, leaders: int, count: int = 3) -> None:
         for _ in range(rounds):
             short = [law for law in self.ranked if len(law.terms) <= 4][:leaders]
             for law in short:
                 if law.terms not in self._grown or leaders > 1:
                     self._grown.add(law.terms)
-                    self._refine_all(extensions(law.terms, self.target, additions, 3))
+                    self._refine_all(extensions(law.terms, self.target, additions, count))
 
     def _is_settled(self, additions: Additions, confirmed: bool = False) -> bool:
         """Whether the best equation leaves nothing to explain and could hardly be shorter."""

@@ -126,4 +126,4 @@ def extensions(terms: Sequence[Term], target: Target, additions: Additions, coun
         change -= (fit.basis @ change) @ fit.basis
         scale = float(change @ residual / (change @ change))
         found += [edit(u, scale) for edit in sites[row].edits]
-    return [grown for grown in found if all(as_sum(term).parts for term in grown)][: count + 2]
+    return [grown for grown in found if all(as_sum(term).parts for term in grown)][: 2 * count - 1]

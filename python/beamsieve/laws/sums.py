@@ -34,7 +34,7 @@ def law_atoms(space: Space, features: Sequence[int]) -> Built:
 
 def _sparse_sum(space: Space, atoms: Built, y: Array, weight: Array) -> Sum:
     """The sum of products of atoms that the beam search finds for `y`, largest part first."""
-    beam = Beam(space, Gaussian(y, weight), atoms, rate=1.5).run(rounds=6, most=MAX_PARTS)
+    beam = Beam(space, Gaussian(y, weight), atoms, rate=1.5).run(rounds=6, most=min(MAX_PARTS, space.n // 4 + 1))
     values = evaluate_all(beam.chosen, space.rows, space.n)
     coef = beam.best.fit.coef[0, len(space.base) :]
     slopes = coef / values.std(axis=1)

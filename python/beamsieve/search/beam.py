@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, largest
-from ..equation.stepwise import MANY_TERMS, Menu, Subset, best_among, improve
+from ..equation.stepwise import MANY_TERMS, Menu, Subset, improve, plainer
 from ..families.base import Outcome
 from ..families.newton import Fit, fit_model
 from ..terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
@@ -22,7 +22,7 @@ from .space import Pool, Space
 # The search pays this share of each price: it sees half the rows, and the equation is priced again.
 SEARCH_RATE = 0.7
 DENSE_DISCOUNT = 0.6
-MAX_ROUNDS = 7
+MAX_ROUNDS = 8
 MAX_TERMS = 30
 LEAST_GAIN = 0.0004  # in R²
 DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
@@ -60,6 +60,7 @@ class Beam:
         self._basic: set[int] = set()
         self._rich: set[int] = set()
         self.leaders: list[Term] = []
+        self._tried_plainer: list[Term] = []
         self.rounds, self.is_done = 0, False
         self.null = fit_model(outcome, space.base)
         self.best = Subset([], self.null, np.inf)
@@ -82,7 +83,8 @@ class Beam:
         while not self.is_done and self.rounds < rounds:
             had_terms = bool(self.best.members)
             saving = self.choose(most) if self.pool.add(self._propose()) else 0.0
-            self.is_done = saving < 1 and (had_terms or self.rounds > 0)
+            is_full = len(self.best.members) >= most and rounds < MAX_ROUNDS
+            self.is_done = saving < 1 and (had_terms or self.rounds > 0) and not is_full
             self.rounds += 1
             self.space.report(f"search round {self.rounds}: {len(self.best.members)} terms")
         self.try_plainer(most)
@@ -90,12 +92,13 @@ class Beam:
 
     def try_plainer(self, most: int) -> None:
         """Choose afresh among the plainest terms, then among all, to escape an ornate local optimum."""
-        if len(self.chosen) > 6 or all(map(is_plain, self.chosen)):
+        chosen = self.chosen
+        if len(chosen) > MANY_TERMS or all(map(is_plain, chosen)) or chosen == self._tried_plainer:
             return
-        self.pool.add(skeleton for term in self.chosen for skeleton in _skeletons(term))
-        self.menu = self._priced_menu()
-        rows = [row for row, term in enumerate(self.pool.terms) if is_plain(term)]
-        self.choose(most, also_from=[[self.pool.terms[row] for row in best_among(self.menu, rows, most)]])
+        if self.pool.add(skeleton for term in chosen for skeleton in _skeletons(term)):
+            self.menu = self._priced_menu()
+        self.best = plainer(self.menu, self.best, [is_plain(term) for term in self.pool.terms], most)
+        self._tried_plainer = self.chosen
 
     def _priced_menu(self) -> Menu:
         rate = self.rate * (DENSE_DISCOUNT if len(self.best.members) > MANY_TERMS else 1)
@@ -104,7 +107,6 @@ class Beam:
     def choose(self, most: int, also_from: Sequence[Sequence[Term]] = ()) -> float:
         """Update the best subset of the pool, from the current one and any others given; return the nats saved."""
         self.menu = self._priced_menu()
-        most = min(most, max(1, self.space.n // 4))
         starts = [self.menu.subset(self.best.members, self.best)]
         for terms in also_from:
             members = [self.pool.position[term] for term in terms if term in self.pool.position]

@@ -13,7 +13,7 @@ from .beam import MAX_TERMS, Beam
 from .kernel import Projection, single_gains
 from .space import Space
 
-EARLY_ROUNDS = 3
+EARLY_ROUNDS, EARLY_TERMS = 3, 8
 RUNNERS_UP = 24
 LEADERS = 24
 BENDS = 30
@@ -37,9 +37,9 @@ class Candidates(NamedTuple):
 
 def search(space: Space, max_features: int | None) -> Candidates:
     """The search's equation, then plain columns and runners-up in order of promise."""
-    most = min(max_features or MAX_TERMS, MAX_TERMS)
+    most = min(max_features or MAX_TERMS, MAX_TERMS, max(space.n // 4, 1))
     beam = Beam(space, space.outcome)
-    beam.run(EARLY_ROUNDS, most, seeds=power_law(beam))
+    beam.run(EARLY_ROUNDS, min(most, EARLY_TERMS), seeds=power_law(beam))
     # On precise data further rounds would only pile up approximations, so closed forms get their turn first.
     if beam.explained < PRECISE or not space.outcome.quadratic:
         beam.run(most=most)

@@ -90,11 +90,14 @@ class Pool:
         self.terms: list[Term] = []
         self.values = np.empty((0, space.n))
         self.prices = np.empty(0)
+        self._reads = np.empty((0, 0))
         self.position: dict[Term, int] = {}
 
     def add(self, terms: Iterable[Term]) -> int:
         """Add the new and admissible terms, and count them."""
         fresh, values = self.space.build(t for t in self.space.preferred(terms) if t not in self.position)
+        if not fresh:
+            return 0
         self.position.update({term: len(self.terms) + offset for offset, term in enumerate(fresh)})
         self.terms += fresh
         values = standardise(values)[0]
@@ -104,5 +107,7 @@ class Pool:
         return len(fresh)
 
     def menu(self, outcome: Outcome, rate: float) -> Menu:
-        read, _ = incidence(self.terms, self.space.paid)
+        if len(self._reads) < len(self.terms):
+            self._reads = incidence(self.terms, self.space.paid)[0]
+        read = self._reads
         return Menu(outcome, self.space.base, self.values, rate * self.prices, read, rate * self.space.fee * read)

@@ -14,6 +14,7 @@ from ..limits import MAX_LEVELS
 from .read import Frame, as_days, as_floats, factor_codes, kind_of, refuse_disguised
 
 MIN_LEVEL_ROWS = 2
+CACHED_CELLS = 8_000_000
 
 
 class Source(NamedTuple):
@@ -114,6 +115,8 @@ class Table:
 
     def __getitem__(self, position: int) -> Array:
         if position not in self._cache:
+            if self._cache and len(self._cache) * len(next(iter(self._cache.values()))) > CACHED_CELLS:
+                del self._cache[next(reversed(self._cache))]
             owner = self.sources[position]
             coded = self.values[:, owner if self._slots is None else self._slots[owner]]
             self._cache[position] = self._derive(position, coded.copy() if self._rows is None else coded[self._rows])

@@ -38,6 +38,9 @@ def evaluate(term: Term, columns: Columns) -> Any:
     if isinstance(term, Product):
         for base, exponent in term.factors:
             values = evaluate(base, columns)
+            if exponent == -1 and result is not None:
+                result = result / values
+                continue
             if exponent != 1:
                 values = values**exponent
             result = values if result is None else result * values

@@ -37,7 +37,11 @@ class Case(NamedTuple):
 def estimator(method: str, case: Case) -> Any:
     kind = "Classifier" if case.is_labels else "Regressor"
     if method == "ridge":
-        last = linear_model.LogisticRegressionCV(max_iter=500) if case.is_labels else linear_model.RidgeCV(np.geomspace(1e-6, 1e3, 28))
+        last = (
+            linear_model.LogisticRegressionCV(max_iter=500)
+            if case.is_labels
+            else linear_model.RidgeCV(np.geomspace(1e-6, 1e3, 28))
+        )
         return pipeline.make_pipeline(preprocessing.StandardScaler(), last)
     if method == "lightgbm":
         return getattr(importlib.import_module(method), f"LGBM{kind}")(n_jobs=1, verbose=-1)
@@ -92,7 +96,10 @@ def tables(seed: int, source: Path | None) -> Iterator[Case]:
         table = table.sample(min(len(table), 10_000), random_state=0)
         y, is_labels = table.pop(target).to_numpy(), task != "regression"
         X, X_new, y, y_new = model_selection.train_test_split(
-            pd.get_dummies(table, drop_first=True).to_numpy(float), y, random_state=seed, stratify=y if is_labels else None
+            pd.get_dummies(table, drop_first=True).to_numpy(float),
+            y,
+            random_state=seed,
+            stratify=y if is_labels else None,
         )
         yield Case(item, X, y, held_out(X_new, y_new, is_labels), is_labels)
 

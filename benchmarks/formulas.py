@@ -19,7 +19,9 @@ def best_time(function: Callable[[], object]) -> float:
 
 
 def draw_and_weigh(n: int, weights: object = None) -> None:
-    drawn = beamsieve.sample_candidate_formulas([f"v{i}" for i in range(100)], "y", n=n, max_size=10, weights=weights, seed=1)
+    drawn = beamsieve.sample_candidate_formulas(
+        [f"v{i}" for i in range(100)], "y", n=n, max_size=10, weights=weights, seed=1
+    )
     beamsieve.calculate_feature_weights(drawn, np.arange(n))
 
 
@@ -38,6 +40,8 @@ if __name__ == "__main__":
     judged = [smf.ols(formula, data).fit().aic + 2 for formula in candidates["formula"]]
     loop = time.perf_counter() - start
     gap = np.abs(beamsieve.score_candidate_formulas(candidates, data)["score"] - judged).max()
-    print(f"Gaussian AIC of 1,000: {ours:.3f} s; statsmodels {loop:.2f} s ({loop / ours:.0f} times); largest gap {gap:.0e}")
+    print(
+        f"Gaussian AIC of 1,000: {ours:.3f} s; statsmodels {loop:.2f} s ({loop / ours:.0f} times); largest gap {gap:.0e}"
+    )
     pool = list(data)[:-1]
     print(f"search_formulas: {best_time(lambda: beamsieve.search_formulas(pool, 'y', data, max_size=10)):.2f} s")

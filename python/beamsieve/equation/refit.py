@@ -61,7 +61,13 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
         best = _unpenalised(sample, design)
         if is_shrunk := not best.converged:
             best = fit_model(outcome, design, tolerance=1e-12)
-        if shrink and outcome.shrinkable and len(design) > first + 1 and outcome.n <= MAX_SHRUNK_ROWS and not _is_sharp(best):
+        if (
+            shrink
+            and outcome.shrinkable
+            and len(design) > first + 1
+            and outcome.n <= MAX_SHRUNK_ROWS
+            and not _is_sharp(best)
+        ):
             ridged = best_ridge(outcome, design[:first], design[first:])
             if outcome.nats(ridged.held_out_deviance) < outcome.nats(best.held_out_deviance) - WORTH_SHRINKING:
                 best, is_shrunk = Fit.of(outcome, design, project(ridged.eta, design, ridged.at.weight)), True

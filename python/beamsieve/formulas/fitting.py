@@ -122,7 +122,9 @@ class Fold:
             )
             return float(((outcome.y - mean) ** 2).sum()), outcome.n
         # Ranks are compared within a fold only, because different folds have different models.
-        agreement = concordance(outcome.y[:, 0], outcome.y[:, 1], linear) if self.family == "cox" else _auc(outcome.y, linear)
+        agreement = (
+            concordance(outcome.y[:, 0], outcome.y[:, 1], linear) if self.family == "cox" else _auc(outcome.y, linear)
+        )
         return (0.0, 0.0) if np.isnan(agreement) else (agreement, 1.0)
 
 

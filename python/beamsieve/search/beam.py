@@ -25,6 +25,7 @@ DENSE_DISCOUNT = 0.6
 MAX_ROUNDS = 8
 MAX_TERMS = 30
 LEAST_GAIN = 0.0004  # in R²
+HOPELESS = 1.0  # nats short of its price, from which a product is not worth building
 DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
 
 
@@ -81,10 +82,9 @@ class Beam:
         if self.pool.add(seeds):
             self.choose(most)
         while not self.is_done and self.rounds < rounds:
-            had_terms = bool(self.best.members)
             saving = self.choose(most) if self.pool.add(self._propose()) else 0.0
             is_full = len(self.best.members) >= most and rounds < MAX_ROUNDS
-            self.is_done = saving < 1 and (had_terms or self.rounds > 0) and not is_full
+            self.is_done = saving < 1 and self.rounds > 0 and not is_full
             self.rounds += 1
             self.space.report(f"search round {self.rounds}: {len(self.best.members)} terms")
         self.try_plainer(most)
@@ -132,6 +132,10 @@ class Beam:
         chosen = self.chosen
         used = frozenset(j for term in chosen for j in reads(term)) | space.paid
         atoms, extras = self._current_atoms(fit, projection, used)
+        if self.rounds == 0 and self.shortlist is not None and not self.shortlist.is_spectral:
+            # Plain terms get the first turn: ornate ones chosen early tend to stay.
+            atoms = atoms.take(np.flatnonzero(atoms.prices < SIMPLE))
+            extras = list(filter(is_plain, extras))
         if not atoms.terms:
             return []
 
@@ -156,10 +160,12 @@ class Beam:
         while parents.terms:
             scores = self._nats_saved(fit, product_gains(parents.values, atoms.values, projection, space.mapper))
             scores -= prices(parents)[:, None] + atom_prices
-            top = scores.max()
             if count == width:
                 # A parent in the equation can be replaced by its child, which then pays only the difference.
                 scores[: len(chosen)] += parents.prices[: len(chosen), None] / 2
+            top = scores.max()
+            if top < -HOPELESS and chosen:
+                break
             products = [times(parents.terms[i], atoms.terms[j]) for i, j in _best_cells(scores, count)]
             found += products
             self.leaders = [term for term in dict.fromkeys(products) if term not in chosen][: width // 4]

@@ -135,7 +135,7 @@ STUDIES = {
         [(family, size) for family in ("gaussian", "binomial", "poisson", "cox") for size in ("n = 160", "n = 800")]
         + [("gaussian", "unequal variance"), ("gaussian", "groups")],
     ),
-    "power": (power, [(shape, strength) for shape in ("x0", "x0 * x1", "x0 / x1") for strength in (0.2, 0.3, 0.4)]),
+    "power": (power, [(shape, strength) for shape in ("x0", "x0 * x1", "x0 / x1") for strength in (0.2, 0.3)]),
     "times": (fit_times, [(500, 12), (5_000, 30), (500, 1_000), (100_000, 20)]),
 }
 

@@ -40,8 +40,6 @@ if __name__ == "__main__":
     judged = [smf.ols(formula, data).fit().aic + 2 for formula in candidates["formula"]]
     loop = time.perf_counter() - start
     gap = np.abs(beamsieve.score_candidate_formulas(candidates, data)["score"] - judged).max()
-    print(
-        f"Gaussian AIC of 1,000: {ours:.3f} s; statsmodels {loop:.2f} s ({loop / ours:.0f} times); largest gap {gap:.0e}"
-    )
+    print(f"Gaussian AIC of 1,000: {ours:.3f} s; statsmodels {loop:.2f} s; largest gap {gap:.0e}")
     pool = list(data)[:-1]
     print(f"search_formulas: {best_time(lambda: beamsieve.search_formulas(pool, 'y', data, max_size=10)):.2f} s")

@@ -21,9 +21,8 @@ def measure(n_rows: int, n_columns: int) -> None:
     start = time.perf_counter()
     model = BeamFeatRegressor().fit(X, y)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"{n_rows:,} x {n_columns:,}: {seconds:.1f} s, peak {peak:.0f} MB, table {X.nbytes / 2**20:.0f} MB, {model.formulas()}"
-    )
+    print(f"{n_rows:,} x {n_columns:,}: {seconds:.1f} s, peak {peak:.0f} MB, table {X.nbytes / 2**20:.0f} MB")
+    print(model.equation())
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ fitted.beamsieve <- function(object, ...) {
 residuals.beamsieve <- function(object, ...) {
   expected <- fitted(object)
   if (object$family == "cox") {
-    return(as.vector(object$fitted$residuals))
+    return(unpack_column(list(kind = "double", values = object$fitted$residuals)))
   }
   if (is.null(object$classes)) {
     return(as.vector(object$response) - expected)

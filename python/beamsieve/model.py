@@ -123,11 +123,8 @@ class Model:
         with np.errstate(over="ignore"):
             return np.exp(linear[0]) if self.family == "poisson" else linear[0]
 
-    def cumulative_hazard(self, risk: Array, times: Array) -> Array:
-        steps = np.searchsorted(self.baseline["times"], times, side="right")
-        hazard = np.append(0.0, self.baseline["cumulative_hazard"])[steps]
-        return np.exp(np.minimum(risk - self.baseline["centre"], 300)) * hazard
-
     def survival(self, linear: Array, times: Array) -> Array:
         """(rows, times) probabilities of outlasting each time."""
-        return np.exp(-self.cumulative_hazard(linear[0][:, None], times))
+        steps = np.searchsorted(self.baseline["times"], times, side="right")
+        hazard = np.append(0.0, self.baseline["cumulative_hazard"])[steps]
+        return np.exp(-np.exp(np.minimum(linear[0] - self.baseline["centre"], 300))[:, None] * hazard)

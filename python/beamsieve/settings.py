@@ -21,7 +21,7 @@ class Options:
     beam_width
         Terms carried from one round of the search to the next.
     max_features
-        Most candidate terms that the screen tests. None allows about 90.
+        Most candidate terms that the screen tests. None allows up to about 150.
     max_inputs
         Most columns in one term.
     max_search_rows

@@ -145,7 +145,7 @@ def test_plots_show_the_model(fitted):
     model, table, target, _ = fitted
     effects, path, fit = model.plot("effects"), model.plot("path"), model.plot("fit", table, target)
     assert len(effects.get_yticklabels()) == len(model.formulas())
-    assert path.lines[0].get_ydata().tolist() == [step["r2"] for step in model.equations_]
+    assert path.lines[0].get_ydata().tolist()[1:] == [step["r2"] for step in model.equations_]
     assert np.corrcoef(np.concatenate([points.get_offsets() for points in fit.collections]).T)[0, 1] > 0.9
     for ax in (effects, path, fit):
         ax.figure.canvas.draw()

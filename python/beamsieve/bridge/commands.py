@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from .. import checks, settings
+from ..assemble import fit_equation
+from ..audit import audit
 from ..errors import InputError, listing
 from ..formulas import sample as sampling
 from ..formulas import scoring, search, weights
 from ..formulas.stream import Stream, seeded_state
 from ..model import Model
 from ..output import code, latex, plot_data, storage, text
+from ..stability import study
 from ..table.targets import Training, read_training
 from .transfer import column_from_r, lists_from_r, table_from_r, table_to_r
 
@@ -75,15 +78,18 @@ def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: A
 
 
 def fit(rows: Plain, options: Plain, target: str, expressions: Plain) -> Plain:
-    from ..assemble import fit_equation
-
-    model = fit_equation(_training(rows), _options(options), text.target_label(target))
+    training = _training(rows)
+    model = fit_equation(training, _options(options), text.target_label(target))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fitted = _predictions(model, table_from_r(rows["table"]), rows.get("offset"))
     if model.family == "cox":
-        time, event = (np.asarray(part) for part in _target(rows))
-        fitted["residuals"] = event - model.cumulative_hazard(fitted["link"][:, 0], time)
+        used = np.flatnonzero(~training.frame.index.isin(model.evidence.discounted))
+        outcome, positions = training.outcome.take(used), training.positions[used]
+        fitted["residuals"] = np.full(len(fitted["link"]), np.nan)
+        fitted["residuals"][positions] = (
+            outcome.expand(fitted["link"][positions].T - outcome.offset).score[0] / outcome.weight
+        )
     return _describe(model, storage.dumps(model), expressions) | {"fitted": fitted}
 
 
@@ -121,15 +127,11 @@ def picture(kind: str, model: str | None = None, rows: Plain | None = None, tabl
 
 
 def stability(model: str, rows: Plain, **arguments: Any) -> Plain:
-    from ..stability import study
-
     report = study(_training(rows), _options(_loaded(model).options), **arguments)
     return {"terms": table_to_r(report.terms), "variables": table_to_r(report.variables), "equations": report.equations}
 
 
 def screen(rows: Plain, **arguments: Any) -> Plain | None:
-    from ..audit import audit
-
     return table_to_r(audit(training=_training(rows), **arguments))
 
 

@@ -46,7 +46,7 @@ class Target:
         self.root = np.sqrt(np.maximum(fit.at.weight, 1e-6))
         outcome = fit.outcome
         y = outcome.y - outcome.offset if outcome.quadratic else fit.eta[0] + fit.residual[0] / self.root**2
-        self.y = y / np.abs(y).max()
+        self.y = y / (np.abs(y).max() or 1.0)
         self.base = np.linalg.qr((base * self.root).T)[0].T
         self.response = self.project(self.y[None])[0]
         self.total = float(self.response @ self.response)

@@ -39,7 +39,7 @@ def power_law(beam: Beam) -> list[Term]:
     """The monomial with whole and half exponents that a regression of log|y| suggests, if it fits closely."""
     space = beam.space
     features = np.flatnonzero(space.is_continuous & (space.rows != 0).all(axis=1))
-    if not space.outcome.quadratic or not 0 < len(features) <= SCAN_ROWS // 4:
+    if not (space.outcome.quadratic and space.outcome.y.any()) or not 0 < len(features) <= SCAN_ROWS // 4:
         return []
     fit = LogFit(
         Target(space.rows, space.base, beam.null),
@@ -54,6 +54,8 @@ def power_law(beam: Beam) -> list[Term]:
 def closed_forms(beam: Beam) -> list[tuple[Term, ...]]:
     """The best few equations that the closed-form search finds, starting from the beam's."""
     space = beam.space
+    if not beam.null.deviance > 0:
+        return []
     if space.n <= MAX_ROWS:
         return [law.terms for law in LawSearch(beam, space).run()[:3]]
     # A form shows in a thousand rows; its constants then deserve all of them.

@@ -43,8 +43,8 @@ def of_model(model: Model, kind: str, X: Any = None, y: Any = None, **predict_ar
 
 
 def _path(model: Model) -> Picture:
-    sizes = np.arange(1, len(model.evidence.path) + 1)
-    r2 = [step["r2"] for step in model.evidence.path]
+    steps = model.evidence.path
+    sizes, r2 = np.arange(len(steps) + 1), [steps[0]["r2"] - steps[0]["gain"], *(step["r2"] for step in steps)]
     table = pd.DataFrame({"x": sizes, "y": r2, "marked": sizes == model.evidence.path_size})
     measure = "R² (in-sample)" if model.family == "gaussian" else "Pseudo-R² (in-sample)"
     return Picture("line", table, "Fit by equation size (ring: chosen)", "Terms", measure)
@@ -58,13 +58,11 @@ def _effects(model: Model) -> Picture:
         ends = np.sort([slopes * (low - mean), slopes * (high - mean)], axis=0)
         table = pd.DataFrame({"label": model.formulas, "low": ends[0], "high": ends[1], "series": name})
         tables.append(
-            table.assign(label=table["label"] + np.where(slopes > 0, "  +", "  -") if not name else table["label"])
+            table.assign(label=table["label"] + np.where(slopes > 0, " [+]", " [-]") if not name else table["label"])
         )
     scale = {"gaussian": model.target, "binomial": "log odds", "poisson": "log rate", "cox": "log hazard"}
     table = pd.concat([table.head(MOST_BARS) for table in tables], ignore_index=True)
-    return Picture(
-        "bars", table, "Term effects over the training range", f"Change in {scale.get(model.family, 'score')}"
-    )
+    return Picture("bars", table, "Range of each term's effect", f"Change in {scale.get(model.family, 'score')}")
 
 
 def fit(model: Model, linear: Array, y: Any) -> Picture:

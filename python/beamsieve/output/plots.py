@@ -49,6 +49,7 @@ def draw(picture: Picture, ax: Any = None) -> Any:
 def _bars(ax: Any, table: pd.DataFrame) -> None:
     series = list(table.groupby("series", sort=False))
     height = 0.75 / len(series)
+    ax.use_sticky_edges = not (table["low"] < 0).any()
     for index, (name, part) in enumerate(series):
         places = np.arange(len(part)) + (index - (len(series) - 1) / 2) * height
         ax.barh(
@@ -58,7 +59,6 @@ def _bars(ax: Any, table: pd.DataFrame) -> None:
         ax.errorbar(part["high"], places, xerr=part["spread"], fmt="none", ecolor="black")
         ax.plot(part["reference"], places, "D", color=COLOURS[1])
     ax.set_yticks(range(len(part)), [textwrap.fill(label, 48) for label in part["label"]], fontsize=9, parse_math=False)
-    ax.use_sticky_edges = not (table["low"] < 0).any()
     ax.axvline(0, color="black", linewidth=0.8)
     ax.invert_yaxis()
 

@@ -107,6 +107,8 @@ def equations(model: Model) -> str:
     ]
     marked = "the fitted model" if evidence.retest is None else "the equation that entered the re-test"
     lines.append(f"Marked: {marked} ({', '.join(rules) or 'no stopping rule'}).")
+    if evidence.is_shrunk:
+        lines.append("Its coefficients are shrunk, so a term can earn its place by sharing another's effect.")
     lines.append("No guarantee covers a line chosen from this list.")
     return "\n".join(lines)
 

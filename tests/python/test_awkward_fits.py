@@ -1,0 +1,57 @@
+"""Any small, awkward table under any options gives a usable model or the package's own error."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from beamsieve import InputError
+from beamsieve.estimators import estimator_for
+from beamsieve.output import storage
+from scenarios import FAMILIES, draw_target
+
+OPTIONS = [
+    {"input_test": True}, {"parsimony": None}, {"parsimony_holdout": 0.5}, {"parsimony_alpha": 0.05},
+    {"parsimony_penalty": 0}, {"max_features": 1}, {"beam_width": 1}, {"max_inputs": 1}, {"max_search_rows": 5},
+    {"binary_ops": ()}, {"unary_ops": ()}, {"required": "c0"}, {"selection_holdout": 0.95}, {"selection_holdout": 0.05},
+    {"target_fdr": 0.9, "selection_correction": "bh"}, {"parsimony_tol": 0},
+]  # fmt: skip
+
+
+def awkward_column(rng, n):
+    return [
+        lambda: rng.normal(size=n),
+        lambda: rng.uniform(1, 5, n) * 10.0 ** rng.integers(-30, 30),
+        lambda: rng.lognormal(0, 3, n),
+        lambda: rng.integers(0, 3, n),
+        lambda: rng.random(n) < 0.1,
+        lambda: np.where(rng.random(n) < 0.5, np.nan, rng.normal(size=n)),
+        lambda: rng.choice(["a", "b", "c", None], n),
+        lambda: np.arange(n) + 2000,
+        lambda: np.where(np.arange(n) == 3, 7.0, 0.0),
+        lambda: -rng.exponential(size=n) * (rng.random(n) < 0.3),
+    ][rng.integers(10)]()
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_awkward_fit(seed):
+    rng = np.random.default_rng(seed)
+    n, family = int(rng.choice([8, 12, 30, 100, 300])), FAMILIES[seed % 5]
+    X = pd.DataFrame({f"c{j}": awkward_column(rng, n) for j in range(rng.choice([1, 2, 5, 40]))})
+    ranks = X.iloc[:, :2].apply(lambda column: pd.factorize(column, sort=True)[0]).to_numpy(float)
+    eta = (ranks / (1 + ranks.max(axis=0).clip(0))).prod(axis=1) * rng.choice([0, 5, 300])
+    y = eta if family == "gaussian" and seed % 2 else draw_target(family, eta.clip(-30, 30), rng)
+    options = {key: value for index in rng.integers(0, len(OPTIONS), 3) for key, value in OPTIONS[index].items()}
+    weights = rng.exponential(size=n) * (rng.random(n) < 0.9) if rng.random() < 0.3 else None
+    groups = rng.integers(0, n // 2, n) if rng.random() < 0.3 else None
+    try:
+        model = estimator_for(family, **options).fit(X, y, weights, groups)
+    except InputError as error:
+        assert "`" in str(error)
+        return
+    used = (
+        X.drop(index=model.discounted_rows_) if weights is None else X[weights > 0].drop(index=model.discounted_rows_)
+    )
+    assert np.isfinite(getattr(model, "predict_proba", model.predict)(used)).all()
+    assert all(0 < row["p_value"] <= row["q_value"] + 1e-12 <= 1 + 1e-12 for row in model.selection_report_)
+    assert str(model.summary()) and model.equations() and model.latex()
+    assert storage.loads(storage.dumps(model.model_))[0].formulas == model.formulas()

@@ -1,0 +1,4 @@
+library(testthat)
+library(beamsieve)
+
+test_check("beamsieve")

@@ -31,7 +31,7 @@ done
   # An empty local repository keeps the check off the network.
   mkdir -p repository/src/contrib && touch repository/src/contrib/PACKAGES
   echo "options(repos = c(CRAN = 'file://$scratch/repository'))" > profile.R
-  R_PROFILE_USER="$scratch/profile.R" _R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual --ignore-vignettes beamsieve_*.tar.gz
+  R_PROFILE_USER="$scratch/profile.R" _R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual beamsieve_*.tar.gz
   grep -q '^Status: OK' beamsieve.Rcheck/00check.log
   grep '^\[ FAIL' beamsieve.Rcheck/tests/testthat.Rout | tail -n 1
 )

@@ -135,8 +135,8 @@ class LawSearch:
         elif beam.shortlist is not None:
             scaled = beam.shortlist.scaled
             varying = by_spread(scaled, beam.best.fit, 3)
-            size = np.abs(beam.best.fit.residual[0])
-            order += [j for j in varying if np.corrcoef(np.abs(scaled[j]), size)[0, 1] > 4 / np.sqrt(len(size))]
+            size = standardise(np.abs(beam.best.fit.residual))[0][0]
+            order += list(varying[standardise(np.abs(scaled[varying]))[0] @ size > 4 * np.sqrt(len(size))])
         smooth = [int(j) for j in dict.fromkeys(order) if space.is_continuous[j]]
         return sorted(smooth[:MAX_FEATURES])
 

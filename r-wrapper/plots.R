@@ -63,6 +63,7 @@ draw <- function(picture) {
 
 bar_layers <- function(table, colours) {
   table$label <- factor(table$label, rev(unique(table$label)))
+  wrap <- function(labels) vapply(strwrap(labels, 45, simplify = FALSE), paste, "", collapse = "\n")
   dodge <- ggplot2::position_dodge(0.75)
   thickness <- min(6, 70 / nrow(table), 8 / nlevels(table$series))
   list(
@@ -71,13 +72,16 @@ bar_layers <- function(table, colours) {
       linewidth = thickness, position = dodge
     ),
     ggplot2::geom_vline(xintercept = 0),
-    ggplot2::scale_y_discrete(labels = function(x) vapply(strwrap(x, 45, simplify = FALSE), paste, "", collapse = "\n")),
+    ggplot2::scale_y_discrete(labels = wrap),
     if (!is.null(table[["reference"]])) {
       list(
         ggplot2::geom_linerange(
           ggplot2::aes(y = .data$label, xmin = .data$high - .data$spread, xmax = .data$high + .data$spread), table
         ),
-        ggplot2::geom_point(ggplot2::aes(.data$reference, .data$label), table, shape = 18, size = 4, colour = colours[2])
+        ggplot2::geom_point(
+          ggplot2::aes(.data$reference, .data$label), table,
+          shape = 18, size = 4, colour = colours[2]
+        )
       )
     }
   )

@@ -1,6 +1,7 @@
 the <- new.env(parent = emptyenv())
 
 python_requirements <- c("numpy>=1.26", "scipy>=1.11", "pandas>=2.1", "joblib>=1.4", "threadpoolctl>=3.1")
+python_modules <- sub(">=.*", "", python_requirements)
 
 .onLoad <- function(libname, pkgname) {
   # Only a declaration: Python starts at the first call that needs it.
@@ -8,7 +9,7 @@ python_requirements <- c("numpy>=1.26", "scipy>=1.11", "pandas>=2.1", "joblib>=1
 }
 
 has_requirements <- function(python) {
-  modules <- paste0("'", sub(">=.*", "", python_requirements), "'", collapse = ", ")
+  modules <- paste0("'", python_modules, "'", collapse = ", ")
   code <- sprintf(
     "import sys, importlib.util as u; sys.exit(sys.version_info < (3, 10) or not all(map(u.find_spec, [%s])))",
     modules
@@ -39,16 +40,16 @@ start_python <- function() {
   bridge$call
 }
 
+first_line <- function(problem) sub("\n.*", "", conditionMessage(problem))
+
 core <- function(call) {
   if (is.null(the$core)) {
     the$core <- tryCatch(suppressMessages(start_python()), error = function(problem) {
-      cause <- sub("\n.*", "", conditionMessage(problem))
-      packages <- paste(sub(">=.*", "", python_requirements), collapse = " ")
       cli::cli_abort(
         c(
           "beamsieve needs Python 3.10 or later with a few packages, and could not start one.",
-          x = "{cause}",
-          i = "Run {.code python -m pip install {packages}}, then restart R with
+          x = "{first_line(problem)}",
+          i = "Run {.code python -m pip install {paste(python_modules, collapse = ' ')}}, then restart R with
                {.envvar RETICULATE_PYTHON} set to that Python."
         ),
         class = c("beamsieve_python_error", "beamsieve_error"), call = call

@@ -18,7 +18,9 @@ export R_LIBS="$scratch/library"
   cd "$scratch"
   R CMD INSTALL --library=library beamsieve
   cd beamsieve
-  Rscript -e 'found <- lintr::lint_dir(exclusions = list("R")); print(found); quit(status = length(found) > 0)'
+  Rscript -e 'found <- lapply(c("r-wrapper", "tests", "vignettes", "benchmarks"), lintr::lint_dir)
+              for (lints in found) print(lints)
+              quit(status = any(lengths(found) > 0))'
   Rscript -e 'roxygen2::roxygenise(load_code = "source")'
 )
 for generated in NAMESPACE man; do

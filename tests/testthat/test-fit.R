@@ -86,7 +86,7 @@ test_that("groups restore the guarantee", {
 
 test_that("errors and warnings are classed and in R's words", {
   data <- product_data()
-  expect_error(beamsieve(y ~ ., data, input_test = NA), "is NA, but it must be TRUE or FALSE", class = "beamsieve_error")
+  expect_error(beamsieve(y ~ ., data, input_test = NA), "is NA, but .* TRUE or FALSE", class = "beamsieve_error")
   expect_error(beamsieve(y ~ ., data, weights = -a), "`weights`", class = "beamsieve_input_error")
   expect_error(beamsieve(y ~ ., data, max_depth = 99), class = "beamsieve_limit_error")
   expect_error(beamsieve(y ~ ., data, depth = 2), "`depth`")

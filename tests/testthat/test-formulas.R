@@ -31,7 +31,8 @@ test_that("candidates are real formulas with integer counts", {
   expect_s3_class(lm(drawn$formula[[2]], mtcars), "lm")
   expect_warning(none <- sample_candidate_formulas("a", weights = 0), class = "beamsieve_sampling_warning")
   expect_identical(nrow(none), 0L)
-  expect_message(drawn <- sample_candidate_formulas(c("a", "b"), n = 1, data = data.frame(a = c(1L, NA), b = 1:2)), "`a`")
+  data <- data.frame(a = c(1L, NA), b = 1:2)
+  expect_message(drawn <- sample_candidate_formulas(c("a", "b"), n = 1, data = data), "`a`")
   expect_identical(attr(drawn, "degenerate"), "a")
 })
 

@@ -184,7 +184,7 @@ def _is_finite(term: Term) -> bool:
 
 
 def _summands(node: Node) -> list[Node]:
-    """The parts of the outermost sum, looking through brackets around the whole and a scale on it."""
+    """The parts of the outermost sum, looking through brackets around the whole."""
     if isinstance(node, Paren):
         return _summands(node.inner)
     if isinstance(node, Chain) and node.operators[0] in ("+", "-"):

@@ -128,7 +128,8 @@ def speed(seed: int, source: Path | None) -> Iterator[Case]:
         y, cut = noisy(signal, 0.25, rng)[:n], np.median(signal)
         judge = held_out(X[n:], signal[n:], False)
         yield Case(f"{n} x {p}", X[:n], y, judge)
-        yield Case(f"{n} x {p}, input test", X[:n], y, judge, options=(("input_test", True),))
+        if n * p < 200_000:  # keeps the peer's run short
+            yield Case(f"{n} x {p}, input test", X[:n], y, judge, options=(("input_test", True),))
         yield Case(f"{n} x {p}, classifier", X[:n], y > cut, held_out(X[n:], signal[n:] > cut, True), True)
 
 

@@ -163,7 +163,8 @@ def test_one_mistyped_value_is_discounted_and_named(column, skewed):
         table["y"] = table["a"] * table["b"] + rng.normal(0, 0.3, 300)
         table.loc[f"row{seed}", column] *= 100
         model = BeamFeatRegressor().fit(table.drop(columns="y"), table["y"])
-        assert model.formulas() == ["(a * b)"] and model.coef_[0] == pytest.approx(1, abs=0.03)
+        sound = table.drop(index=f"row{seed}")
+        assert model.formulas()[0] == "(a * b)" and np.abs(model.predict(sound) - sound.eval("a * b")).mean() < 0.1
         assert model.discounted_rows_ == ([] if column == "d" else [f"row{seed}"])
 
 

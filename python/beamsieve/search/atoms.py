@@ -9,17 +9,11 @@ from ..terms.tree import Call, Column, Product, Sum, Term
 from .space import Space
 
 KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-# Below this ratio of range to size, as in years and timestamps, zero is an arbitrary origin.
-FAR_FROM_ZERO = 0.2
-
-
-def _is_far_from_zero(values: Array) -> bool:
-    return bool(np.ptp(values) < FAR_FROM_ZERO * np.abs(values).min())
 
 
 def basic_atoms(space: Space, features: Sequence[int]) -> list[Term]:
     """Each feature, and its reciprocal where zero is a meaningful origin."""
-    divisors = [j for j in features if space.is_continuous[j] and not _is_far_from_zero(space.rows[j])]
+    divisors = [j for j in features if space.is_continuous[j] and not space.is_far_from_zero[j]]
     return [*map(Column, features), *(_raised(Column(j), -1.0) for j in divisors)]
 
 
@@ -44,7 +38,7 @@ def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
     centred = shifted(round_to_spread(middle, spread, 1))
     if centred != x:
         yield _raised(centred, 2.0)
-    if _is_far_from_zero(ordered):
+    if space.is_far_from_zero[x.position]:
         yield centred
     else:
         yield from (_raised(x, 2.0), _raised(x, 0.5))

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, largest, standardise
 from ..families.newton import Fit
 from ..laws.driver import PRECISE, closed_forms, power_law
-from ..terms.tree import Column, Term
+from ..terms.tree import Column, Term, reads
 from .beam import MAX_TERMS, Beam
 from .kernel import Projection, single_gains
 from .space import Space
@@ -59,7 +59,12 @@ def search(space: Space, max_features: int | None) -> Candidates:
     terms, values = space.build(space.preferred([*beam.chosen, *others]))
     kept = _distinct(terms, np.concatenate([space.base[1:], values]), len(beam.chosen))
     # Terms offered for their own strength need no second test, which would only double their p-values.
-    given = dict.fromkeys(space.preferred([*plain, *rivals[0]]), tuple(beam.chosen)) | _best_adjustments(beam)
+    # The others are not adjusted for a term on the same columns, which they might replace.
+    read = {term: set(reads(term)) for term in beam.chosen}
+    given = {
+        term: tuple(other for other in read if read[other] != set(reads(term)))
+        for term in space.preferred([*plain, *rivals[0]])
+    } | _best_adjustments(beam)
     is_worth_adjusting = beam.explained > WORTH_ADJUSTING
     return Candidates(kept[:max_features], beam.chosen, given if is_worth_adjusting else {})
 

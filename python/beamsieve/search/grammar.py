@@ -28,7 +28,8 @@ TERM_PRICE = 0.3
 READ_PRICE = 0.7
 FREE_PRICE = 4.0
 BARE_SUM_PRICE = 3.0
-VERTEX_PRICE = 1.5
+VERTEX_PRICE = 0.3
+ORIGIN_PRICE = 3.0
 SIMPLE = 2.3  # above the price of a column's log, root or square
 _CALL_PRICES = {"log": 1.0, "abs": 1.0, "exp": 1.5, "hinge": 1.5, "step": 2.0, "asin": 3.0}
 _EXPONENT_PRICES = {1.0: 0.0, -1.0: 0.5, 2.0: 1.0, 0.5: 1.2, -2.0: 1.5, -0.5: 1.7}
@@ -67,6 +68,9 @@ def _inner_price(term: Term) -> float:
             if term.name in ("hinge", "step") or is_unit:
                 inner = inner.parts[0][0]
         return _CALL_PRICES.get(term.name, 2.0) + _inner_price(inner)
+    if len(term.parts) == 1 and isinstance(term.parts[0][0], Column) and abs(term.parts[0][1]) == 1:
+        # Moving a column's origin costs about what one more plain term would.
+        return READ_PRICE + min(1 + constant_price(term.shift), ORIGIN_PRICE) * (term.shift != 0)
     joins = 1.5 * (len(term.parts) - 1) + (term.shift != 0)
     parts = sum(_inner_price(part) + constant_price(coefficient) for part, coefficient in term.parts)
     return parts + constant_price(term.shift) + joins

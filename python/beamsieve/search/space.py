@@ -10,12 +10,14 @@ from ..equation.stepwise import Menu
 from ..families.base import Outcome
 from ..terms.domain import Domain
 from ..terms.evaluate import evaluate_all
-from ..terms.tree import Term, bare, reads
+from ..terms.tree import Column, Sum, Term, bare, children, reads
 from .grammar import Grammar, excess_tails, feature_fee, price
 from .kernel import Mapper
 
 # Nats for each unit of log kurtosis: a term that rests on a few extreme rows fails on the next one.
 WILD_PRICE = 4.0
+# Below this ratio of range to size, as in years and timestamps, zero is an arbitrary origin.
+FAR_FROM_ZERO = 0.2
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Space:
         self.rows = self.columns[:, : self.n]
         low, high = self.rows.min(axis=1, keepdims=True), self.rows.max(axis=1, keepdims=True)
         self.is_continuous = ((self.rows > low) & (self.rows < high)).any(axis=1)  # more than two values
+        self.is_far_from_zero = (high - low < FAR_FROM_ZERO * np.minimum(np.abs(low), np.abs(high)))[:, 0]
         self.domain = Domain(self.columns)
         self.fee = feature_fee(len(self.columns))
 
@@ -49,8 +52,19 @@ class Space:
 
     def admits(self, term: Term) -> bool:
         if term not in self._admitted:
-            self._admitted[term] = self.grammar.allows(term) and self.domain.admits(term)
+            self._admitted[term] = (
+                self.grammar.allows(term) and self.domain.admits(term) and not self._is_uncentred(term)
+            )
         return self._admitted[term]
+
+    def _is_uncentred(self, term: Term) -> bool:
+        """Whether the term bends one column about a distant zero, as 1 / year does."""
+        features = reads(term)
+        return (
+            features[0] == features[-1]
+            and self.is_far_from_zero[features[0]]
+            and (not isinstance(term, Sum) and any(isinstance(child, Column) for child in children(term)))
+        )
 
     def preferred(self, terms: Iterable[Term]) -> list[Term]:
         """The distinct terms in the form that an equation prints."""

@@ -15,7 +15,6 @@ from .equation.refit import Coefficients, intervals, refit
 from .errors import InputError
 from .families.cox import Cox
 from .families.glm import Multinomial
-from .families.newton import fit_model
 from .model import Evidence, Model
 from .pipeline import Pipeline, Result
 from .runtime import arithmetic, threads
@@ -125,7 +124,6 @@ def _evidence(result: Result, options: Options, fitted: Coefficients, contrasts:
     is_whole = bool(choice.terms) and len(choice.terms) == len(choice.screened.passed)
     covers_equation = is_retested or (is_whole and (options.parsimony is None or choice.retest is not None))
     path = choice.path
-    null = fit_model(final.outcome, np.ones((1, final.outcome.n)), tolerance=1e-12)
     return Evidence(
         selection=[row | {"kept": row["formula"] in printed} for row in certificate_rows(choice.screened, notation)],
         inputs=inputs,
@@ -148,7 +146,7 @@ def _evidence(result: Result, options: Options, fitted: Coefficients, contrasts:
         scope=None if result.is_dependent else "printed equation" if covers_equation else "screened set",
         rows=result.rows,
         discounted=[label if isinstance(label, int | str) else str(label) for label in result.discounted],
-        explained=float(final.outcome.explained(fitted.fit.at.deviance, null.at.deviance)),
+        explained=final.explained(fitted.fit),
         is_shrunk=fitted.is_shrunk,
     )
 

@@ -7,7 +7,6 @@ import numpy as np
 from .arrays import Array
 from .certify import dependence
 from .errors import DataWarning, DependenceWarning, warn
-from .families.newton import fit_model
 from .sample import Sample
 from .terms.tree import Term, reads
 
@@ -49,9 +48,9 @@ def order_shows_dependence(sample: Sample, terms: Sequence[Term]) -> bool:
     if not dependence.target_follows_order(target):
         return False
     features = dependence.most_ordered(sample.table.matrix(), [j for term in terms for j in reads(term)])
-    fit = fit_model(sample.outcome, np.concatenate([sample.base, sample.standardised(terms)]))
-    is_exact = sample.outcome.explained(fit.at.deviance, fit_model(sample.outcome, sample.base).at.deviance) > 0.9999
-    if is_exact or not dependence.ordered_dependence(features, target, fit.residual):
+    fit = sample.fit(terms)
+    # An all but exact equation leaves only its own smooth error, which says nothing about the rows.
+    if sample.explained(fit) > 0.9999 or not dependence.ordered_dependence(features, target, fit.residual):
         return False
     warn(
         "Neighbouring rows are alike, as in repeated measures or a time series, so the FDR guarantee is "

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from . import settings
-from .arrays import standardise
 from .certify.inputs import InputTest, examine_inputs
 from .certify.screen import Certificate, each_given_the_rest, screen
 from .discount import Suspects
 from .equation import path as forward
 from .errors import DataWarning, InputError, NoDiscoveriesWarning, listing, warn
-from .families.newton import fit_model
 from .independence import merge_copies, order_shows_dependence
 from .runtime import reporter
 from .sample import Sample
@@ -200,7 +198,7 @@ class Pipeline:
         if options.parsimony_alpha is not None and size < path.size:
             path = forward.Path(path.terms, path.explained, size)
         elif size < path.size:
-            r2, against = (_explained(screening, path.terms[:count]) for count in (size, path.size))
+            r2, against = (screening.explained(screening.fit(path.terms[:count])) for count in (size, path.size))
             choice.shorter = {"size": size, "r2": r2, "against": against}
         choice.path, choice.terms = path, path.terms[: path.size]
 
@@ -217,8 +215,3 @@ class Pipeline:
                 f"is the whole screened set of {len(choice.eligible)} terms, with only the screen's guarantee.",
                 NoDiscoveriesWarning,
             )
-
-
-def _explained(sample: Sample, terms: Sequence[Term]) -> float:
-    fit = fit_model(sample.outcome, np.concatenate([sample.base, standardise(sample.values(terms))[0]]))
-    return float(sample.outcome.explained(fit.at.deviance, fit_model(sample.outcome, sample.base[:1]).at.deviance))

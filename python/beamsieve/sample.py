@@ -9,7 +9,7 @@ import numpy as np
 from .arrays import Array, standardise
 from .certify.split import split
 from .families.base import Outcome
-from .families.newton import with_intercept
+from .families.newton import Fit, fit_model, with_intercept
 from .table.encoding import Table
 from .terms.evaluate import evaluate_all
 from .terms.tree import Term
@@ -49,6 +49,18 @@ class Sample:
 
     def standardised(self, terms: Sequence[Term]) -> Array:
         return standardise(self.values(terms))[0]
+
+    def fit(self, terms: Sequence[Term]) -> Fit:
+        """A trial fit of `terms` beside the intercept and the required ones."""
+        return fit_model(self.outcome, np.concatenate([self.base, self.standardised(terms)]))
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance of the intercept alone."""
+        return fit_model(self.outcome, np.ones((1, self.outcome.n)), tolerance=1e-12).at.deviance
+
+    def explained(self, fit: Fit) -> float:
+        return float(self.outcome.explained(fit.at.deviance, self.null_deviance))
 
     @cached_property
     def base(self) -> Array:

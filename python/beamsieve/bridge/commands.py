@@ -11,8 +11,9 @@ from .. import checks, settings
 from ..assemble import fit_equation
 from ..audit import audit
 from ..errors import InputError, listing
-from ..formulas import sample as sampling
 from ..formulas import scoring, search, weights
+from ..formulas.pool import Pool
+from ..formulas.sample import r_seed
 from ..formulas.stream import Stream, seeded_state
 from ..model import Model
 from ..output import code, latex, plot_data, storage, text
@@ -150,9 +151,9 @@ def _weights(given: Any) -> Any:
 
 def sample(n: Any, weights: Any, seed: Any, state: Any, data: Any, **rules: Any) -> Plain:
     """Without a `seed`, draws continue R's stream from `state`, and the new state is returned."""
-    start = np.ravel(state).astype(np.int64).tolist() if seed is None else seeded_state(sampling.r_seed(seed))
+    start = np.ravel(state).astype(np.int64).tolist() if seed is None else seeded_state(r_seed(seed))
     stream = Stream(start)
-    table = sampling.Pool(**rules).table(n, _weights(weights), stream, table_from_r(data))
+    table = Pool(**rules).table(n, _weights(weights), stream, table_from_r(data))
     return {
         "table": table_to_r(table),
         "degenerate": table.attrs["degenerate"],

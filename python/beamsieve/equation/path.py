@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from ..arrays import Array, row_dots, standardise, sum_by_group
 from ..certify.association import MANY_UNITS, has_spread, signs
-from ..families.newton import Fit, fit_model, with_intercept
+from ..families.newton import Fit, with_intercept
 from ..sample import Sample
 from ..search.grammar import feature_fee, is_plain, price
 from ..search.space import incidence
@@ -40,7 +40,7 @@ def _design_effects(sample: Sample, values: Array, hint: Sequence[Term]) -> Arra
     """How many times more each term's score varies than for independent rows of equal variance."""
     if sample.groups is None and not sample.outcome.measured:
         return np.ones(len(values))
-    fit = fit_model(sample.outcome, np.concatenate([sample.base, sample.standardised(hint[:MANY_TERMS])]))
+    fit = sample.fit(hint[:MANY_TERMS])
     residual, weight = fit.residual[0], fit.at.weight
     centred = values - (values @ weight / weight.sum())[:, None]
     sums = sum_by_group(centred * residual, sample.groups)
@@ -56,22 +56,21 @@ def _menu(sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty: 
     term_rate = SPARSE_RATE if len(hint) <= MANY_TERMS else DENSE_RATE
     read, features = incidence(terms, frozenset(j for term in sample.required for j in reads(term)))
     fees = read * feature_fee(len(sample.table.sources)) * rates[:, None]
-    return Menu(
-        sample.outcome, sample.base, values, rates * [term_rate * price(term) for term in terms], read, fees
-    ), features
+    prices = rates * [term_rate * price(term) for term in terms]
+    return Menu(sample.outcome, sample.base, values, prices, read, fees), features
 
 
 class _Walk:
     """Adds terms one at a time, and keeps the R² along the way."""
 
-    def __init__(self, menu: Menu, null_deviance: float) -> None:
-        self.menu, self.null_deviance = menu, null_deviance
+    def __init__(self, menu: Menu, sample: Sample) -> None:
+        self.menu, self.sample = menu, sample
         self.explained: list[float] = []
         self._arrive(menu.subset([]))
 
     def _arrive(self, subset: Subset) -> None:
         self.current = subset
-        self.explained.append(float(self.menu.outcome.explained(subset.fit.at.deviance, self.null_deviance)))
+        self.explained.append(self.sample.explained(subset.fit))
 
     def advance(self, among: Sequence[int]) -> bool:
         if (following := self.menu.extended(self.current, among)) is not None:
@@ -89,17 +88,16 @@ def forward_path(
     penalty, tolerance = options.parsimony_penalty, options.parsimony_tol
     menu, features = _menu(sample, terms, hint, penalty)
     most = max(min(len(terms), sample.outcome.n // 3), 1)
-    walk = _Walk(menu, fit_model(sample.outcome, sample.base[:1]).at.deviance)
+    walk = _Walk(menu, sample)
     everything = list(range(len(terms)))
     eligible, blended = everything, None
     if penalty:
         start = menu.subset([terms.index(term) for term in hint if term in terms][:most])
-        priced = menu.with_floor(tolerance, start, walk.null_deviance)
+        priced = menu.with_floor(tolerance, start, sample.null_deviance)
         best = improve(priced, start if priced is menu else priced.subset(start.members, start), most)
         if len(best.members) <= MANY_TERMS:
             best = plainer(priced, best, [is_plain(term) for term in terms], most)
-        eligible = best.members
-        eligible = eligible or [int(menu.profits(walk.current, menu.moves(walk.current))[0, :-1].argmax())]
+        eligible = best.members or [int(menu.profits(walk.current, menu.moves(walk.current))[0, :-1].argmax())]
         if options.shrinkage:
             prices = np.array([price(term) for term in terms])
             junk_odds = len(sample.table.sources) * ndtr([-scores.get(j, 0.0) for j in features])
@@ -136,11 +134,10 @@ def beyond_chance(sample: Sample, terms: Sequence[Term], path: Path, alpha: floa
     that the search did not use. The first term has passed the screen and always stays.
     """
     values = sample.standardised(terms)
-    order = [terms.index(term) for term in path.terms]
     n_draws = int(np.clip(5 / alpha, BOOTSTRAP_DRAWS, 50_000))
     for size in range(1, path.size):
-        fit = fit_model(sample.outcome, np.concatenate([sample.base, values[order[:size]]]))
-        if _chance_of_gain(fit, values, order[size], sample.groups, n_draws, rng) > alpha:
+        fit, entering = sample.fit(path.terms[:size]), terms.index(path.terms[size])
+        if _chance_of_gain(fit, values, entering, sample.groups, n_draws, rng) > alpha:
             return size
     return path.size
 

@@ -15,8 +15,8 @@ from ..limits import MAX_FORMULAS
 from ..parallel import run_tasks
 from ..settings import Options
 from ..table.read import read_frame
+from .pool import Pool
 from .problem import Problem, fold_labels, read_problem
-from .sample import Pool
 from .scoring import CRITERIA, Judge, as_scorer, score
 from .stream import Stream, seeded_state
 from .syntax import parse, variables

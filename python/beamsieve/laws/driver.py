@@ -1,23 +1,19 @@
 """Runs the stages of the closed-form search, stopping as soon as more work cannot pay."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from ..arrays import standardise
 from ..families.newton import fit_model
 from ..search.beam import Beam
-from ..search.grammar import price
 from ..search.shortlist import by_spread
 from ..search.space import Space
 from ..terms.evaluate import evaluate_all
 from ..terms.tree import Column, Term, reads
-from .algebra import loosen, tidy_terms
-from .constants import Target, descend, rounded, snap, solve_outer, unsnapped
+from .constants import Target, solve_outer, unsnapped
 from .curves import single_curves
 from .factors import SCAN_ROWS, Library, LogFit, monomial
 from .growth import Additions, extensions
+from .ledger import Law, Ledger
 from .sketch import Sketch
 from .sums import law_atoms, linked_sums, plain_sums
 
@@ -27,12 +23,6 @@ MAX_ROWS = 1_000
 NEIGHBOUR_ROWS = 400
 # Above this R² the form of an equation can be told from its approximations.
 PRECISE = 0.975
-
-
-class Law(NamedTuple):
-    terms: tuple[Term, ...]
-    cost: float
-    rss: float
 
 
 def power_law(beam: Beam) -> list[Term]:
@@ -65,30 +55,19 @@ def closed_forms(beam: Beam) -> list[tuple[Term, ...]]:
     return [whole.ranked[0].terms, *found]
 
 
-class LawSearch:
+class LawSearch(Ledger):
     def __init__(self, beam: Beam, space: Space) -> None:
-        self.space, self.beam = space, beam
+        self.beam = beam
         fit = beam.best.fit
         if space is not beam.space:
             fit = fit_model(
                 space.outcome,
                 np.concatenate([space.base, standardise(evaluate_all(beam.chosen, space.rows, space.n))[0]]),
             )
-        self.target = Target(space.rows, space.base, fit)
-        self.found: dict[tuple[Term, ...], Law] = {}
-        self.rival = self._keep(beam.chosen) or Law((), float(self.target.nats(self.target.total)), self.target.total)
-        self.found[self.rival.terms] = self.rival
+        super().__init__(space, Target(space.rows, space.base, fit), beam.chosen)
         self._grown: set[tuple[Term, ...]] = set()
         self.features = self._features()
         self.positive = [Column(j) for j in self.features if space.domain.lowest(Column(j)) > 0]
-
-    @property
-    def ranked(self) -> list[Law]:
-        return sorted(self.found.values(), key=lambda law: law.cost)
-
-    @property
-    def noise(self) -> float:
-        return float(np.sqrt(min(law.rss for law in self.found.values()) / self.target.n))
 
     def run(self) -> list[Law]:
         """Equations found, the best first."""
@@ -101,7 +80,7 @@ class LawSearch:
             return self.ranked
         additions = Additions(self.space, self.target.columns, self.features, 60)
         if not self._is_settled(additions):
-            self._refine([LogFit(self.target, self.features, 0.0, self.noise).seed()])
+            self.refine([[LogFit(self.target, self.features, 0.0, self.noise).seed()]])
             if not self._is_settled(additions):
                 self._grow(additions, rounds=1, leaders=1, count=3 if self._is_promising(tried=True) else 1)
                 if not self._is_settled(additions) and self._is_promising():
@@ -113,8 +92,8 @@ class LawSearch:
         atoms = law_atoms(self.space, self.features)
         stages = (
             lambda: self._scan_factors(0.0, additions),
-            lambda: self._refine_all(plain_sums(self.space, self.target, atoms)),
-            lambda: self._refine_all(linked_sums(self.space, self.target, atoms, self.noise)),
+            lambda: self.refine(plain_sums(self.space, self.target, atoms)),
+            lambda: self.refine(linked_sums(self.space, self.target, atoms, self.noise)),
             lambda: self._grow(additions, rounds=2, leaders=2),
             lambda: self._scan_beyond_offset(additions),
             lambda: self._grow(additions, rounds=2, leaders=1),
@@ -140,86 +119,11 @@ class LawSearch:
         smooth = [int(j) for j in dict.fromkeys(order) if space.is_continuous[j]]
         return sorted(smooth[:MAX_FEATURES])
 
-    def _keep(self, terms: Sequence[Term]) -> Law | None:
-        """Record the equation if the options and the domains allow it."""
-        if not terms or not all(map(self.space.admits, terms)):
-            return None
-        sketch = Sketch(terms, self.target.columns)
-        if (at := solve_outer(sketch, self.target, sketch.start)) is None:
-            return None
-        features = {j for term in terms for j in reads(term)} - self.space.paid
-        cost = sum(price(term) + 1 for term in terms) + self.space.fee * len(features)
-        law = Law(tuple(terms), float(self.target.nats(at.rss)) + cost, at.rss)
-        self.found[law.terms] = law
-        return law
-
-    def _is_positive(self, term: Term) -> bool:
-        return bool(reads(term)) and self.space.domain.lowest(term) > 0
-
-    def _tidy(self, terms: Sequence[Term]) -> list[Term]:
-        try:
-            return tidy_terms(terms, self._is_positive)
-        except (OverflowError, ZeroDivisionError):
-            return []
-
-    def polish(self, terms: Sequence[Term]) -> None:
-        """Adjust constants that were taken from a grid."""
-        if not terms:
-            return
-        sketch = Sketch(terms, self.target.columns)
-        free = sketch.adjustable & (unsnapped(sketch) | np.isin(sketch.kinds, ("shift", "knot")))
-        if free.any() and (at := descend(sketch, self.target, sketch.start, free, steps=8)) is not None:
-            self._keep(rounded(self._tidy(snap(sketch, self.target, at, free)), self.target))
-
-    def _refine(self, terms: Sequence[Term]) -> None:
-        self._refine_all([terms])
-
-    def _refine_all(self, seeds: Iterable[Sequence[Term]]) -> None:
-        for seed in seeds:
-            loose = self.positive if len(seed) <= 3 else []
-            sketch = Sketch([loosen(term, loose) for term in seed], self.target.columns)
-            free = sketch.adjustable
-            if free.sum() > self.target.n / 3:
-                continue
-            # Exponents move last: freed at once, they would bend to cover for a poor starting scale.
-            start = descend(sketch, self.target, sketch.start, unsnapped(sketch), steps=5)
-            at = start and descend(sketch, self.target, start.constants, free)
-            if at is None or self.target.nats(at.rss) > self._worth_snapping():
-                continue
-            terms = self._tidy(snap(sketch, self.target, at, free))
-            self._keep_simplest(terms)
-
-    def _worth_snapping(self) -> float:
-        """The misfit above which a seed can neither win nor be the best start for growth."""
-        others = [law.cost for law in self.found.values() if law is not self.rival]
-        return min(others, default=np.inf) + 5
-
-    def _keep_simplest(self, terms: list[Term]) -> None:
-        """Snap again now that tidying has fixed the scales, and drop terms that no longer pay."""
-        if not terms:
-            return
-        sketch = Sketch(terms, self.target.columns)
-        free = unsnapped(sketch)
-        if free.any() and (at := descend(sketch, self.target, sketch.start, free, steps=4)) is not None:
-            terms = self._tidy(snap(sketch, self.target, at, free))
-        law = self._keep(rounded(terms, self.target)) if terms else None
-        if law is None or len(terms) == 1:
-            return
-        sketch = Sketch(law.terms, self.target.columns)
-        if (at := solve_outer(sketch, self.target, sketch.start)) is not None:
-            inverse = np.linalg.pinv(at.span @ at.span.T, hermitian=True)
-            losses = (inverse @ at.span @ self.target.response) ** 2 / np.diag(inverse)
-            profits = [price(term) + 1 for term in law.terms] - (
-                self.target.nats(at.rss + losses) - self.target.nats(at.rss)
-            )
-            if profits.max() > 0:
-                self._keep_simplest([term for i, term in enumerate(law.terms) if i != profits.argmax()])
-
     def _scan_factors(self, offset: float, additions: Additions) -> None:
         fit = LogFit(self.target, self.features, offset, self.noise)
         for seed in Library(self.space, fit).seeds(4):
             leader = self.ranked[0]
-            self._refine([seed])
+            self.refine([[seed]])
             if self.ranked[0] is not leader and self._is_settled(additions):
                 return
 
@@ -238,7 +142,7 @@ class LawSearch:
             for law in short:
                 if law.terms not in self._grown or leaders > 1:
                     self._grown.add(law.terms)
-                    self._refine_all(extensions(law.terms, self.target, additions, count))
+                    self.refine(extensions(law.terms, self.target, additions, count))
 
     def _is_settled(self, additions: Additions, confirmed: bool = False) -> bool:
         """Whether the best equation leaves nothing to explain and could hardly be shorter."""

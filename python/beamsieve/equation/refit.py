@@ -97,7 +97,7 @@ class Intervals(NamedTuple):
 def intervals(sample: Sample, terms: Sequence[Term], level: float, contrasts: Array) -> Intervals:
     """Robust intervals for the coefficients of fixed terms, on rows that did not choose them.
 
-    The variance is the larger of the model's and the leverage-corrected sandwich's, summed within groups.
+    The variance is the jackknife's over rows or groups, and for classes and survival at least the model's.
     `contrasts` maps the fit's outputs to the reported ones.
     """
     values, _, spreads = standardise(sample.values(terms))
@@ -107,11 +107,7 @@ def intervals(sample: Sample, terms: Sequence[Term], level: float, contrasts: Ar
         influence = outcome.score_residuals(design, fit.eta)
     else:
         influence = (fit.at.score[:, None, :] * design).reshape(-1, outcome.n)
-    leverage = np.einsum("ij,ij->j", fit.inverse @ design, design) * fit.at.weight
-    if sample.groups is not None:
-        _, codes = np.unique(sample.groups, return_inverse=True)
-        leverage = (np.bincount(codes, leverage) / len(design))[codes].clip(leverage)
-    influence = sum_by_group(influence / (1 - np.minimum(leverage, 0.99)), sample.groups)
+    influence = _leave_out(fit, influence, sample.groups)
     mapping = np.kron(contrasts, np.eye(len(design)))
     bread = solve(fit.information(), mapping.T).T
     freedom = min(influence.shape[1] - 1, outcome.n - len(design))
@@ -124,3 +120,14 @@ def intervals(sample: Sample, terms: Sequence[Term], level: float, contrasts: Ar
     estimate = (contrasts @ fit.coef)[:, 1:]
     scale = np.where(spreads > 0, spreads, np.nan)
     return Intervals(estimate / scale, (estimate - half) / scale, (estimate + half) / scale)
+
+
+def _leave_out(fit: Fit, influence: Array, groups: Array | None) -> Array:
+    """Each unit's score as it would be under a fit without that unit, which makes the sandwich a jackknife."""
+    design, weight = fit.design, fit.at.weight
+    if groups is None:
+        return influence / (1 - np.minimum(np.einsum("ij,ij->j", fit.inverse @ design, design) * weight, 0.99))
+    own = np.stack([sum_by_group(row * weight * design, groups) for row in design]).T
+    scores = sum_by_group(influence, groups).reshape(-1, len(design), len(own)).T
+    remaining = np.eye(len(design)) - 0.999 * own @ fit.inverse
+    return np.linalg.solve(remaining, scores).T.reshape(-1, len(own))

@@ -48,4 +48,5 @@ def round_to_spread(value: float, spread: float, digits: int) -> float:
     """`value` rounded at the decimal place of the `digits`-th significant digit of `spread`."""
     if not 0 < spread < np.inf:
         return float(value)
-    return round(float(value), digits - 1 - int(np.floor(np.log10(spread) + 1e-9))) + 0.0
+    # The nudge makes exact halves round the same way in any unit.
+    return round(float(value) * (1 + 4e-16), digits - 1 - int(np.floor(np.log10(spread) + 1e-9))) + 0.0

@@ -186,3 +186,23 @@ def test_stray_rows_get_a_warning_that_names_the_term(rng):
     for labels in (y > 2, np.digitize(y, [1.5, 3])):
         p = BeamFeatClassifier(required="log(x0)").fit(X, labels).predict_proba([[-1, 1], [0, 0], [1e308, -1e308]])
         assert (p >= 0).all() and np.allclose(p.sum(axis=1), 1)
+
+
+def test_a_threshold_on_tied_values_does_not_depend_on_units(rng):
+    X = rng.choice([3.0, 7.0, 14.0, 28.0, 56.0, 90.0], (600, 3))
+    y = 5 * (X[:, 0] > 28) + X[:, 1] / 20 + rng.normal(0, 0.5, 600)
+    plain = BeamFeatRegressor().fit(X, y).predict(X)
+    for unit in (1e30, 1e-30, 1e23):
+        np.testing.assert_allclose(BeamFeatRegressor().fit(X * unit, y).predict(X * unit), plain, atol=1e-8)
+
+
+def test_a_mistyped_predictor_is_named_in_every_family(product_data, rng):
+    X, y = product_data
+    eta = y / 3 - 4
+    fits = [
+        (BeamFeatClassifier(), eta + rng.logistic(size=400) > 0),
+        (BeamFeatSurvival(), (rng.exponential(np.exp(-eta)), np.ones(400))),
+        (BeamFeatRegressor(family="poisson"), rng.poisson(np.exp(eta / 3 + 1))),
+    ]
+    X[9, 0] *= 100
+    assert [model.fit(X, target).discounted_rows_ for model, target in fits] == [[9]] * 3

@@ -28,6 +28,12 @@ def _raised(base: Term, exponent: float) -> Term:
     return Product(((base, exponent),))
 
 
+def _knot(value: float, spread: float) -> float:
+    short = round_to_spread(value, spread, 2)
+    # A knot a rounding error below a tied value would put all those rows on the wrong side.
+    return value if abs(short - value) <= 1e-12 * abs(value) else short
+
+
 def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
     low, high, middle = space.domain.lowest(x), ordered[-1], ordered[len(ordered) // 2]
     spread = float((ordered / (high - low)).std() * (high - low))
@@ -52,7 +58,7 @@ def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
             yield from (Call("log", lifted), _raised(lifted, -1.0))
         yield Call("exp", Sum(((x, -round_to_spread(1 / spread, 1 / spread, 1)),)))
 
-    knots = (round_to_spread(ordered[int(q * len(ordered))], spread, 2) for q in KNOT_QUANTILES)
+    knots = (_knot(float(ordered[int(q * len(ordered))]), spread) for q in KNOT_QUANTILES)
     for knot in dict.fromkeys(knots):
         if ordered[0] <= knot < high:
             yield Call("step", shifted(knot))

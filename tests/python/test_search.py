@@ -67,6 +67,10 @@ def test_fitted_constants_extrapolate(rng, law):
     assert np.abs(model.predict(wider) - truth).max() < 0.03 * truth.std()
 
 
+def test_a_jump_is_placed_between_any_two_values(rng):
+    assert fit_law("(x0 > 2.07) * 3.0", rng, noise=0.1).formulas() == ["(x0 > 2.07)"]
+
+
 def test_a_law_among_junk_columns_with_more_noise(rng):
     model = fit_law("x0 * x1 / x2**2", rng, n_columns=23, noise=0.1)
     assert model.formulas() == ["((x0 * x1) / x2^2)"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, round_to_spread
 from ..search.kernel import Projection, single_gains, unit_rows
 from ..search.space import Space
 from ..terms.evaluate import evaluate_all
@@ -30,16 +30,32 @@ def _curves(x: Column, values: Array, low: float) -> Iterator[Term]:
         yield Call("tanh", affine(centred, 6 / width))
 
 
+def _best_step(x: Column, target: Target, fit: Projection) -> Term:
+    """The best jump of all. It has no slope to follow, so every gap between values is scored."""
+    order = np.argsort(target.columns[x.position], kind="stable")
+    values, root = target.columns[x.position][order], target.root[order]
+    sums = np.cumsum(np.vstack([fit.residual, fit.basis])[:, order] * root, axis=1)[:, :-1]
+    spread = np.cumsum(root**2)[:-1] - (sums[1:] ** 2).sum(axis=0)
+    gap = int((sums[0] ** 2 / np.maximum(spread, 1e-6) * (values[1:] > values[:-1])).argmax())
+    low, high = values[gap : gap + 2].tolist()
+    # The shortest number well inside the gap.
+    knots = (round_to_spread((low + high) / 2, high - low, digits) for digits in range(-3, 4))
+    knot = next((k for k in knots if abs(2 * k - low - high) < 0.99 * (high - low)), low)
+    return Call("step", affine(x, 1, -knot))
+
+
 def single_curves(space: Space, target: Target, terms: Sequence[Term]) -> Iterator[list[Term]]:
     owners = [reads(term)[0] if len(set(reads(term))) == 1 else None for term in terms]
     for feature, count in Counter(owner for owner in owners if owner is not None).most_common(MOST_COLUMNS):
-        if count < 2:
-            return
+        own = [term for term, owner in zip(terms, owners) if owner == feature]
+        if count < 2 and not (isinstance(own[0], Call) and own[0].name == "step"):
+            continue
         rest = [term for term, owner in zip(terms, owners) if owner != feature]
         span = target.project(unit_rows(evaluate_all(rest, target.columns, target.n), np.float64))
         fit = Projection.onto(np.concatenate([target.base, span]), np.ones(target.n), target.response[None])
         x = Column(feature)
-        curves, values = space.build(_curves(x, target.columns[feature], space.domain.lowest(x)))
+        shapes = [*_curves(x, target.columns[feature], space.domain.lowest(x)), _best_step(x, target, fit)]
+        curves, values = space.build(shapes)
         if curves:
             gains = single_gains(unit_rows(values * target.root, np.float64), fit)
             best = np.argsort(-gains, kind="stable")[:2]

@@ -65,7 +65,9 @@ class Ledger:
             return
         sketch = Sketch(terms, self.target.columns)
         free = sketch.adjustable & (unsnapped(sketch) | np.isin(sketch.kinds, ("shift", "knot")))
-        if free.any() and (at := descend(sketch, self.target, sketch.start, free, steps=8)) is not None:
+        if not free.any():
+            self._keep(terms)
+        elif (at := descend(sketch, self.target, sketch.start, free, steps=8)) is not None:
             self._keep(rounded(self._tidy(snap(sketch, self.target, at, free)), self.target))
 
     def refine(self, seeds: Iterable[Sequence[Term]]) -> None:

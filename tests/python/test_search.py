@@ -10,7 +10,8 @@ from sklearn.datasets import make_friedman1
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, InputError
 from beamsieve.certify.split import split
 from beamsieve.search.grammar import depth
-from beamsieve.terms.tree import reads
+from beamsieve.terms.evaluate import evaluate_all
+from beamsieve.terms.tree import Product, nodes, reads
 
 MATHS = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")}
 
@@ -125,9 +126,10 @@ def test_no_term_has_a_pole_near_the_data(rng):
     for y in (np.tanh(0.2 / X[:, 0]), 1 / (X[:, 1] + 0.001), np.tanh(0.1 / (X[:, 2] - X[:, 3]))):
         model = BeamFeatRegressor(parsimony=None).fit(X, y)
         fresh = X[rng.integers(0, 500, (50_000, 4)), np.arange(4)]
-        low, _, high = model.model_.term_summary
-        reach = np.abs(model.model_.term_values(fresh)).max(axis=1)
-        assert (reach < 50 * np.maximum(np.abs(low), np.abs(high))).all()
+        products = [node for term in model.model_.terms for node in nodes(term) if isinstance(node, Product)]
+        divisors = [base for product in products for base, exponent in product.factors if exponent < 0]
+        seen, new = (evaluate_all(divisors, rows.T, len(rows)) for rows in (X, fresh))
+        assert ((new * np.sign(seen[:, :1])).min(axis=1) > 0.25 * np.abs(seen).min(axis=1)).all()
 
 
 @pytest.mark.parametrize(

@@ -10,20 +10,24 @@ from .tree import Call, Column, Product, Sum, Term, children
 CLEARANCE = 0.05
 # ...unless values crowd at that nearest distance, as they do when they span orders of magnitude.
 CROWDING = 2.0
+# Where several columns can cancel, new combinations of them come much closer than any seen.
+CANCELLING_CLEARANCE = 0.25
 
 
-def clear_of_zero(values: Array) -> bool:
+def clear_of_zero(values: Array, clearance: float) -> bool:
     """Whether the values keep to one side of zero, and new ones from the same source will too."""
     low, high = values.min(), values.max()
     if high < 0:
         values, low, high = -values, -high, -low
     if not low > 0:
         return False
-    if low >= CLEARANCE * high:
+    if low >= clearance * high:
         return True
     near, middle = min(10, len(values) // 4), len(values) // 2
     ordered = np.partition(values, [near, middle])
-    return bool(low >= CLEARANCE * ordered[middle] or (near >= 5 and ordered[near] <= CROWDING * low))
+    return bool(
+        low >= clearance * ordered[middle] or (near >= 5 and ordered[near] <= CROWDING * low and clearance == CLEARANCE)
+    )
 
 
 class Domain:
@@ -67,5 +71,11 @@ class Domain:
 
     def clear(self, term: Term) -> bool:
         if term not in self._clear:
-            self._clear[term] = clear_of_zero(evaluate(term, self.columns))
+            can_cancel = (
+                isinstance(term, Sum)
+                and len(term.parts) > 1
+                and any(weight < 0 or self.lowest(part) < 0 for part, weight in term.parts)
+            )
+            clearance = CANCELLING_CLEARANCE if can_cancel else CLEARANCE
+            self._clear[term] = clear_of_zero(evaluate(term, self.columns), clearance)
         return self._clear[term]

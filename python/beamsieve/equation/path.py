@@ -15,7 +15,7 @@ from ..search.space import incidence
 from ..settings import Options
 from ..terms.tree import Term, reads
 from .blend import Blend, blend
-from .refit import project
+from .refit import project, unstandardise
 from .stepwise import MANY_TERMS, WEAK_TERM_FACTOR, Menu, Subset, improve, plainer
 
 MAX_ROWS = 30_000
@@ -123,8 +123,8 @@ def forward_path(
 def _in_own_units(sample: Sample, terms: Sequence[Term], blended: Blend) -> Array:
     values, means, spreads = standardise(sample.values([*sample.required, *terms]))
     coef = project(blended.eta, with_intercept(values), blended.weight)
-    slopes = coef[:, 1:] / np.where(spreads > 0, spreads, np.inf)
-    return np.column_stack([coef[:, 0] - slopes @ means, slopes])
+    slopes, intercept = unstandardise(coef, means, spreads)
+    return np.column_stack([intercept, slopes])
 
 
 def beyond_chance(sample: Sample, terms: Sequence[Term], path: Path, alpha: float, rng: np.random.Generator) -> int:

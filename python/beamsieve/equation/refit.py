@@ -71,8 +71,13 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
             ridged = best_ridge(outcome, design[:first], design[first:])
             if outcome.nats(ridged.held_out_deviance) < outcome.nats(best.held_out_deviance) - WORTH_SHRINKING:
                 best, is_shrunk = Fit.of(outcome, design, project(ridged.eta, design, ridged.at.weight)), True
-    slopes = best.coef[:, 1:] / np.where(spreads > 0, spreads, np.inf)
-    return Coefficients(slopes, best.coef[:, 0] - slopes @ means, best, is_shrunk)
+    return Coefficients(*unstandardise(best.coef, means, spreads), best, is_shrunk)
+
+
+def unstandardise(coef: Array, means: Array, spreads: Array) -> tuple[Array, Array]:
+    """Slopes and intercepts in the terms' own units, from coefficients on the standardised terms."""
+    slopes = coef[:, 1:] / np.where(spreads > 0, spreads, np.inf)
+    return slopes, coef[:, 0] - slopes @ means
 
 
 def _is_sharp(fit: Fit) -> bool:

@@ -3,13 +3,17 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
 N_COLUMNS = 8
 FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
 COMMON = ("global null", "partial null", "heavy tails", "n = 40")
-DEPENDENT = ("repeated measures", "repeated measures, groups", "random walks", "copied rows")
+DEPENDENT = (
+    "repeated measures", "repeated measures, groups", "shuffled, with a subject column", "30 distinct predictor rows",
+    "random walks", "copied rows", "copied rows, numbered",
+)  # fmt: skip
 SCENARIOS = {
     "gaussian": (*COMMON, "unequal variance", "unequal variance, n = 2000", "weights", *DEPENDENT),
     "binomial": (*COMMON, "rare class", "rare class, n = 2000", *DEPENDENT),
@@ -20,7 +24,7 @@ SCENARIOS = {
 
 
 class Data(NamedTuple):
-    X: NDArray
+    X: NDArray | pd.DataFrame
     y: Any
     real: set[str]  # the columns that the target's mean depends on
     arguments: dict[str, Any]
@@ -59,6 +63,9 @@ def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
         X = X[subjects] + rng.normal(0, 0.1, X.shape)
         eta = rng.normal(0, 1.5, n)[subjects]
         arguments = {"groups": subjects} if "groups" in scenario else {}
+    if scenario in ("shuffled, with a subject column", "30 distinct predictor rows"):
+        subjects = rng.permutation(n) % 30
+        X, eta = X[subjects] + rng.normal(0, 0.3, X.shape) * ("subject" in scenario), rng.normal(0, 1.5, n)[subjects]
     if scenario == "random walks":
         X, eta = rng.normal(size=X.shape).cumsum(axis=0), rng.normal(size=n).cumsum()
         eta = 2 * (eta - eta.mean()) / eta.std()
@@ -74,7 +81,11 @@ def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
         y = rng.poisson(np.exp(0.7 + eta / 2) * rng.gamma(1 / X[:, 2], X[:, 2]))
     if scenario == "weights":
         arguments = {"sample_weight": rng.lognormal(0, 1, n)}
-    if scenario == "copied rows":
+    if scenario.startswith("copied rows"):
         rows = rng.integers(0, n // 3, n)
         X, y = X[rows], y[rows]
+    if scenario.endswith("numbered"):
+        X = np.column_stack([X, np.arange(n)])
+    if scenario.endswith("subject column"):
+        return Data(pd.DataFrame(X).add_prefix("x").assign(who=[f"s{k}" for k in subjects]), y, real, arguments)
     return Data(X, y, real, arguments)

@@ -24,7 +24,7 @@
 
 \item{data}{Rows for \code{type = "fit"}; by default the training rows.}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 }
 \value{
 A ggplot.

@@ -25,7 +25,7 @@ and are the unit of every test. The columns of \code{weights} and \code{groups} 
 \value{
 A \code{beamsieve} object, which holds only plain R data and so survives \code{\link[=saveRDS]{saveRDS()}}. Beside its methods it
 has \code{terms}, \code{selection_report}, \code{input_report}, \code{certification_result}, \code{fdr_controlled}, \code{fdr_scope},
-\code{discounted_rows} and \code{left_out_columns}.
+\code{discounted_rows} (row names) and \code{left_out_columns}.
 }
 \description{
 Searches readable terms on half of the rows, tests them on the other half at a stated false discovery
@@ -55,6 +55,7 @@ result as the Python estimators.
 \item \code{parsimony_holdout = NULL}, \code{certify_test = "marginal"}: share of the screen's rows kept to re-test the printed
 terms and give intervals, and \code{"marginal"} or \code{"conditional"}.
 \item \code{shrinkage = TRUE}: shrink coefficients where that clearly predicts better.
+\item \code{outliers = "discount"}: leave out, by name, rows with a value that looks mistyped; \code{"keep"} uses every row.
 \item \code{n_jobs = 1}, \code{random_state = 0}, \code{verbose = 0}: threads, the seed (\code{NULL} follows \code{\link[=set.seed]{set.seed()}}), and progress.
 }
 }

@@ -13,20 +13,24 @@ equation(fit, max_terms = NULL)
 
 equations(fit)
 
-\method{print}{beamsieve}(x, ...)
+\method{print}{beamsieve}(x, digits = NULL, ...)
 
 \method{summary}{beamsieve}(object, ...)
 
-\method{coef}{beamsieve}(object, ...)
+\method{coef}{beamsieve}(object, complete = TRUE, ...)
 
-\method{formula}{beamsieve}(x, ...)
+\method{formula}{beamsieve}(x, env = NULL, ...)
 }
 \arguments{
 \item{fit, x, object}{A fit from \code{\link[=beamsieve]{beamsieve()}} or \code{\link[=load_model]{load_model()}}.}
 
 \item{max_terms}{Most terms to show. The model is not changed.}
 
-\item{...}{Not used.}
+\item{digits}{Significant digits to print.}
+
+\item{...}{Must be empty.}
+
+\item{complete, env}{As for the generics. No coefficient is aliased, and a fit keeps its formula's environment.}
 }
 \value{
 \code{equation()} returns a string and \code{equations()} a string that prints as lines. \code{summary()} returns a list

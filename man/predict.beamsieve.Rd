@@ -10,7 +10,7 @@
 
 \method{fitted}{beamsieve}(object, ...)
 
-\method{residuals}{beamsieve}(object, ...)
+\method{residuals}{beamsieve}(object, type = NULL, ...)
 }
 \arguments{
 \item{object}{A fit from \code{\link[=beamsieve]{beamsieve()}} or \code{\link[=load_model]{load_model()}}.}
@@ -19,17 +19,18 @@
 
 \item{type}{\code{"response"}: the mean, the probability of the second of two classes, or a Cox model's log relative
 hazard. \code{"link"}: the value of the equation. For a classifier, \code{"class"} (its default) or \code{"prob"}, a column
-for each class. For a Cox model, \code{"risk"}, the relative hazard, or \code{"survival"}, a column for each of \code{times}.}
+for each class. For a Cox model, \code{"risk"}, the relative hazard, or \code{"survival"}, a column for each of \code{times}.
+For residuals: \code{"response"} (the default), \code{"deviance"}, \code{"pearson"} or \code{"working"}, as for \code{\link[=glm]{glm()}}; for a Cox
+model \code{"martingale"} (the default) or \code{"deviance"}.}
 
 \item{times}{Times for \code{type = "survival"}; by default the training data's event times.}
 
 \item{offset}{The offset of the new rows, for a loaded model. A fit with \code{offset()} computes its own.}
 
-\item{...}{Not used.}
+\item{...}{Must be empty.}
 }
 \value{
-A vector or a matrix with a row for each row of the data, \code{NA} outside a term's domain. Residuals are
-observed less fitted, or martingale residuals for a Cox model.
+A vector or a matrix with a row for each row of the data, \code{NA} outside a term's domain.
 }
 \description{
 Predictions, fitted values and residuals

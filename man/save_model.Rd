@@ -29,9 +29,10 @@ latex(fit)
 \code{save_model()} returns \code{fit} invisibly, \code{load_model()} a \code{beamsieve} object, and the others a string.
 }
 \description{
-\code{save_model()} writes versioned JSON, atomically, with no training rows. \code{load_model()} reads a file saved from
-either language, and runs no code from it. \code{to_r()} and \code{to_python()} give the source of a standalone function
-of a data frame, and \code{latex()} the equation as LaTeX mathematics.
+\code{save_model()} writes versioned JSON, atomically, with no rows, row names or values of columns that the
+equation does not read. \code{load_model()} reads a file saved from either language,
+and runs no code from it. \code{to_r()} and \code{to_python()} give the source of a standalone function of a
+data frame, and \code{latex()} the equation as LaTeX mathematics.
 }
 \details{
 A predictor that the formula computed, such as \code{log(dose)}, is a column of that name in all of these.

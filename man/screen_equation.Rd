@@ -15,7 +15,8 @@ screen_equation(
   target_fdr = 0.1,
   selection_correction = "by",
   required = NULL,
-  random_state = 0
+  random_state = 0,
+  ...
 )
 }
 \arguments{
@@ -36,6 +37,8 @@ and are the unit of every test. The columns of \code{weights} and \code{groups} 
 \item{test}{\code{"marginal"} tests each term on its own, and \code{"conditional"} given the others.}
 
 \item{target_fdr, selection_correction, required, random_state}{As among the options of \code{\link[=beamsieve]{beamsieve()}}.}
+
+\item{...}{Must be empty.}
 }
 \value{
 A tibble of \code{formula}, \code{statistic}, \code{p_value}, \code{q_value}, \code{screened} and \code{fdr_controlled}.

@@ -89,6 +89,7 @@ A list. \code{best}: the best formulas of a search on all rows, whose scores are
 fold's winner with its honest \code{score}, beside the \code{baseline} of the required terms alone. \code{weights}: each
 feature's weight and its SD over the folds, beside what it would be if the scores were \code{shuffled}.
 \code{fold_weights}: the same for each fold. \code{folds}: each row's outer fold, or 0 if it was dropped.
+\code{headline}: the mean outer score, and why any fold has none.
 }
 \description{
 Inside each outer training fold, runs rounds of sampling new formulas, scoring them and reweighting the terms.

@@ -4,7 +4,7 @@
 \alias{stability_report}
 \title{How much an equation depends on its split}
 \usage{
-stability_report(fit, n_splits = 20, n_jobs = 1, progress = NULL)
+stability_report(fit, n_splits = 20, n_jobs = 1, progress = NULL, ...)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=beamsieve]{beamsieve()}}. Its rows, weights, groups and options are used again.}
@@ -14,6 +14,8 @@ stability_report(fit, n_splits = 20, n_jobs = 1, progress = NULL)
 \item{n_jobs}{Number of processes; \code{-1} uses every core. The result does not depend on it.}
 
 \item{progress}{Whether to report progress. By default, only once a run has lasted a few seconds.}
+
+\item{...}{Must be empty.}
 }
 \value{
 A list of \code{terms} (each term's \code{count} and \code{frequency}), \code{variables} (as from

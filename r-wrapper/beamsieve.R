@@ -35,11 +35,12 @@
 #' * `parsimony_holdout = NULL`, `certify_test = "marginal"`: share of the screen's rows kept to re-test the printed
 #'   terms and give intervals, and `"marginal"` or `"conditional"`.
 #' * `shrinkage = TRUE`: shrink coefficients where that clearly predicts better.
+#' * `outliers = "discount"`: leave out, by name, rows with a value that looks mistyped; `"keep"` uses every row.
 #' * `n_jobs = 1`, `random_state = 0`, `verbose = 0`: threads, the seed (`NULL` follows [set.seed()]), and progress.
 #'
 #' @return A `beamsieve` object, which holds only plain R data and so survives [saveRDS()]. Beside its methods it
 #'   has `terms`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`, `fdr_scope`,
-#'   `discounted_rows` and `left_out_columns`.
+#'   `discounted_rows` (row names) and `left_out_columns`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Volume ~ ., trees)
 #' fit
@@ -51,11 +52,12 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
   options <- list(...)
   if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
-  blueprint <- prepared$blueprint
+  data <- plain_data(data)
+  blueprint <- replayable_blueprint(prepared$blueprint, data)
   reply <- ask(
     "fit",
     rows = prepared$rows, options = pack_options(options), expressions = r_expressions(blueprint, data),
-    target = if (is.name(blueprint$response)) enc2utf8(blueprint$target) else "y"
+    target = if (prepared$rows$family == "cox") "y" else as_utf8(deparse1(blueprint$response, backtick = TRUE))
   )
   fit <- new_beamsieve(reply, blueprint)
   fit$fitted <- reply$fitted
@@ -69,7 +71,9 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
 # R code for the columns whose bare name will not do in a formula term.
 r_expressions <- function(blueprint, data) {
   is_computed <- !vapply(blueprint$predictors, is.name, logical(1))
-  expressions <- lapply(blueprint$predictors[is_computed], function(call) paste0("(", deparse1(call), ")"))
+  expressions <- lapply(blueprint$predictors[is_computed], function(call) {
+    as_utf8(paste0("(", deparse1(call, control = c("keepNA", "showAttributes", "digits17")), ")"))
+  })
   for (name in intersect(names(data)[vapply(data, is.integer, logical(1))], names(blueprint$predictors))) {
     # A product of large integers would overflow to NA.
     if (any(abs(data[[name]]) > 1000, na.rm = TRUE)) {
@@ -89,7 +93,7 @@ new_beamsieve <- function(reply, blueprint = NULL) {
   if (reply$family == "cox") coefficients <- coefficients[, -1, drop = FALSE]
   if (reply$family != "multinomial") coefficients <- stats::setNames(c(coefficients), colnames(coefficients))
   blueprint <- blueprint %||% list(
-    response = str2lang(reply$target), predictors = stats::setNames(lapply(columns, as.name), columns),
+    response = as.name(reply$target), predictors = stats::setNames(lapply(columns, as.name), columns),
     env = globalenv()
   )
   blueprint$read <- blueprint$predictors[columns]
@@ -100,13 +104,16 @@ new_beamsieve <- function(reply, blueprint = NULL) {
       lapply(reply[reports], unpack_table),
       list(
         terms = terms, r_terms = as.character(reply$r_terms), coefficients = coefficients, blueprint = blueprint,
-        fdr_controlled = !is.null(reply$fdr_scope), discounted_rows = unlist(reply$discounted_rows),
+        fdr_controlled = !is.null(reply$fdr_scope), discounted_rows = row_names(unlist(reply$discounted_rows)),
         left_out_columns = unlist(reply$left_out_columns)
       )
     ),
     class = "beamsieve"
   )
 }
+
+# A saved model keeps the number of discounted rows, but not their names.
+row_names <- function(names) if (is.double(names)) rep(NA, length(names)) else names
 
 check_fit <- function(fit, needs_rows = FALSE, call = rlang::caller_env()) {
   if (!inherits(fit, "beamsieve")) {

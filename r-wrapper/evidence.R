@@ -7,12 +7,14 @@
 #' @param n_splits Number of refits. Their seeds follow from the fit's `random_state`.
 #' @param n_jobs Number of processes; `-1` uses every core. The result does not depend on it.
 #' @param progress Whether to report progress. By default, only once a run has lasted a few seconds.
+#' @param ... Must be empty.
 #' @return A list of `terms` (each term's `count` and `frequency`), `variables` (as from
 #'   [calculate_feature_weights()]) and `equations` (each split's terms).
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' stability_report(beamsieve(Volume ~ ., trees), n_splits = 5)
 #' @export
-stability_report <- function(fit, n_splits = 20, n_jobs = 1, progress = NULL) {
+stability_report <- function(fit, n_splits = 20, n_jobs = 1, progress = NULL, ...) {
+  refuse_dots(...)
   check_fit(fit, needs_rows = TRUE)
   found <- ask(
     "stability",
@@ -31,8 +33,8 @@ stability_report <- function(fit, n_splits = 20, n_jobs = 1, progress = NULL) {
 #' @export
 print.beamsieve_stability <- function(x, ...) {
   cat("Stability over", length(x$equations), "splits\n")
-  print(x$terms)
-  print(x$variables)
+  print(x$terms, ...)
+  print(x$variables, ...)
   invisible(x)
 }
 
@@ -45,13 +47,16 @@ print.beamsieve_stability <- function(x, ...) {
 #' @param formula The response and the columns that `text` may read, such as `y ~ .`.
 #' @param test `"marginal"` tests each term on its own, and `"conditional"` given the others.
 #' @param target_fdr,selection_correction,required,random_state As among the options of [beamsieve()].
+#' @param ... Must be empty.
 #' @inheritParams beamsieve
 #' @return A tibble of `formula`, `statistic`, `p_value`, `q_value`, `screened` and `fdr_controlled`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' screen_equation("0.002 * Girth^2 * Height", Volume ~ ., trees)
 #' @export
 screen_equation <- function(text, formula, data, family = NULL, weights = NULL, groups = NULL, test = "marginal",
-                            target_fdr = 0.1, selection_correction = "by", required = NULL, random_state = 0) {
+                            target_fdr = 0.1, selection_correction = "by", required = NULL, random_state = 0,
+                            ...) {
+  refuse_dots(...)
   data <- check_data(data)
   prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
   unpack_table(ask(

@@ -1,8 +1,9 @@
 #' Save, load and export a model
 #'
-#' `save_model()` writes versioned JSON, atomically, with no training rows. `load_model()` reads a file saved from
-#' either language, and runs no code from it. `to_r()` and `to_python()` give the source of a standalone function
-#' of a data frame, and `latex()` the equation as LaTeX mathematics.
+#' `save_model()` writes versioned JSON, atomically, with no rows, row names or values of columns that the
+#' equation does not read. `load_model()` reads a file saved from either language,
+#' and runs no code from it. `to_r()` and `to_python()` give the source of a standalone function of a
+#' data frame, and `latex()` the equation as LaTeX mathematics.
 #'
 #' A predictor that the formula computed, such as `log(dose)`, is a column of that name in all of these.
 #'
@@ -34,7 +35,7 @@ load_model <- function(path) {
 
 check_path <- function(path, call = rlang::caller_env()) {
   if (!rlang::is_string(path)) refuse("{.arg path} must be one file name.", call)
-  enc2utf8(path.expand(path))
+  as_utf8(path.expand(path), "`path`", call)
 }
 
 #' @rdname save_model

@@ -8,23 +8,19 @@ read_formula <- function(formula, data, reserved, call) {
     refuse("{.arg formula} must be a formula with a response, such as {.code y ~ .}.", call)
   }
   formula[[3]] <- do.call(substitute, list(formula[[3]], list(. = as.name(dot_name))))
-  terms <- stats::terms(formula, specials = c("strata", "cluster"))
-  if (!attr(terms, "intercept") || length(unlist(attr(terms, "specials")))) {
-    refuse(c(
-      "{.arg formula} cannot drop the intercept, or use {.fn strata} or {.fn cluster}.",
-      i = "Pass clusters as {.arg groups}, and terms to adjust for as {.arg required}."
-    ), call)
-  }
+  terms <- stats::terms(formula)
+  if (!attr(terms, "intercept")) refuse("{.arg formula} cannot drop the intercept.", call)
   variables <- as.list(attr(terms, "variables"))[-1]
+  refuse_specials(variables[-1], call)
   factors <- attr(terms, "factors")
   is_used <- if (length(factors)) rowSums(factors) > 0 else logical(length(variables))
-  is_used[1] <- FALSE
+  offsets <- which(vapply(variables, rlang::is_call, logical(1), "offset", ns = c("", "stats")))
+  is_used[c(1, offsets)] <- FALSE
   label <- function(variable) if (is.name(variable)) as.character(variable) else deparse1(variable)
   names(variables) <- vapply(variables, label, "")
 
   predictors <- variables[is_used]
   if (dot_name %in% names(predictors)) {
-    offsets <- attr(terms, "offset")
     taken <- c(unlist(lapply(variables[c(1, offsets)], all.vars)), names(variables), reserved)
     rest <- setdiff(names(data), taken)
     if (!all(nzchar(rest))) refuse("{.arg data} has a column with an empty name. Name or drop it.", call)
@@ -34,8 +30,25 @@ read_formula <- function(formula, data, reserved, call) {
   if (!length(predictors)) refuse("{.arg formula} has no predictors.", call)
   list(
     response = variables[[1]], target = names(variables)[1], predictors = predictors,
-    offsets = unname(variables[attr(terms, "offset")]), env = environment(formula)
+    offsets = unname(lapply(variables[offsets], function(offset) call("offset", offset[[2]]))),
+    env = environment(formula)
   )
+}
+
+# Other modelling functions give these a meaning that a predictor would lose.
+design_specials <- c(
+  "|", "||", "cluster", "strata", "frailty", "frailty.gamma", "frailty.gaussian", "frailty.t", "tt", "ridge", "Error"
+)
+
+refuse_specials <- function(variables, call) {
+  special <- Find(function(variable) rlang::is_call(variable, design_specials), variables)
+  if (!is.null(special)) {
+    refuse(c(
+      "{.arg formula} cannot use {.code {deparse1(special)}}: there are no strata, clusters or random effects in it.",
+      i = "Pass subjects or clusters as {.arg groups}, and terms to adjust for as {.arg required}.",
+      i = if (rlang::is_call(special, "|")) "For a logical or, write {.code I(a | b)}."
+    ), call)
+  }
 }
 
 # A bare name must be a column: a variable of that name elsewhere would be a silent mistake.
@@ -43,7 +56,7 @@ evaluate_in <- function(expression, data, env, call, must_be_column = FALSE) {
   if (is.name(expression) && must_be_column && !as.character(expression) %in% names(data)) {
     refuse("The data have no column {.code {as.character(expression)}}.", call)
   }
-  value <- tryCatch(eval(expression, data, env), error = function(problem) {
+  value <- tryCatch(plain_column(eval(expression, data, env)), error = function(problem) {
     refuse("Cannot compute {.code {deparse1(expression)}}: {conditionMessage(problem)}", call)
   })
   if (NROW(value) != nrow(data)) {
@@ -96,7 +109,8 @@ read_family <- function(family, response, call) {
 # `weights` and `groups` are quosures: a column, its name as text, or a vector.
 model_rows <- function(formula, data, family, weights, groups, call = rlang::caller_env()) {
   extras <- lapply(list(weights = weights, groups = groups), function(quosure) {
-    value <- tryCatch(rlang::eval_tidy(quosure, data), error = function(problem) {
+    mask <- if (rlang::quo_is_symbol(quosure)) data else plain_data(data)
+    value <- tryCatch(rlang::eval_tidy(quosure, mask), error = function(problem) {
       refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call)
     })
     if (rlang::is_string(value) && value %in% names(data)) {
@@ -104,6 +118,7 @@ model_rows <- function(formula, data, family, weights, groups, call = rlang::cal
     }
     list(value = value, column = if (!is.null(value)) names(Filter(function(x) identical(x, value), data)))
   })
+  data <- plain_data(data)
   blueprint <- read_formula(formula, data, c(extras$weights$column, extras$groups$column), call)
   response <- evaluate_in(blueprint$response, data, blueprint$env, call)
   family <- read_family(family, response, call)
@@ -112,9 +127,10 @@ model_rows <- function(formula, data, family, weights, groups, call = rlang::cal
     pack_rows(columns, response, family, blueprint, data, call),
     list(
       sample_weight = pack_column(extras$weights$value, "weights", call),
-      groups = pack_column(extras$groups$value, "groups", call)
+      groups = pack_column(plain_labels(extras$groups$value), "groups", call)
     )
   )
+  rows$table$row_names <- pack_row_names(data, call)
   list(rows = rows, blueprint = blueprint, response = response)
 }
 

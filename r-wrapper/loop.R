@@ -32,18 +32,19 @@ score_candidate_formulas <- function(candidates, data, family = NULL, metric = N
   texts[!is_text] <- formula_texts(formulas[!is_text])
   env <- environment(formulas[[1]]) %||% parent.frame()
   arguments <- scoring_arguments(data, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress, env)
-  found <- rlang::inject(ask("score", formulas = as.list(enc2utf8(texts)), folds = pack_folds(folds), !!!arguments))
+  found <- rlang::inject(ask("score", formulas = as.list(as_utf8(texts)), folds = pack_folds(folds), !!!arguments))
   if (!is.data.frame(candidates)) candidates <- tibble::tibble(id = seq_along(texts), formula = formulas)
   scored <- unpack_table(found)
   candidates[names(scored)] <- scored
   candidates
 }
 
-pack_folds <- function(folds) if (length(folds) > 1) pack_column(folds, "folds") else pack_value(folds)
+pack_folds <- function(folds) if (length(folds) > 1) pack_column(plain_labels(folds), "folds") else pack_value(folds)
 
 scoring_arguments <- function(data, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress, env,
                               call = rlang::caller_env()) {
   data <- check_data(data, call = call)
+  if (rlang::is_string(groups) && groups %in% names(data)) groups <- data[[groups]]
   list(
     data = pack_table(Filter(is_vector_column, data), nrow(data), call),
     family = pack_value(family_name(family, call)), metric = pack_value(metric), groups = pack_folds(groups),
@@ -94,6 +95,7 @@ pack_scorer <- function(scorer, data, env, call) {
 #'   fold's winner with its honest `score`, beside the `baseline` of the required terms alone. `weights`: each
 #'   feature's weight and its SD over the folds, beside what it would be if the scores were `shuffled`.
 #'   `fold_weights`: the same for each fold. `folds`: each row's outer fold, or 0 if it was dropped.
+#'   `headline`: the mean outer score, and why any fold has none.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' search_formulas(c("wt", "hp", "qsec", "drat", "log(disp)"), "mpg", mtcars, n = 8, max_size = 3)
 #' @export
@@ -121,17 +123,12 @@ search_formulas <- function(predictors, response, data, family = NULL, metric = 
   result$best$formula <- as_formulas(result$best$formula, env)
   result$outer$formula <- as_formulas(result$outer$formula, env)
   result$weights <- as_weights(result$weights, level)
-  structure(c(result, list(folds = as.integer(found$folds))), class = "beamsieve_search")
+  structure(c(result, list(folds = as.integer(found$folds), headline = found$headline)), class = "beamsieve_search")
 }
 
 #' @export
 print.beamsieve_search <- function(x, ...) {
-  scores <- x$outer$score
-  cat(sprintf(
-    "Outer-fold %s: %.4g (SD %.2g over %d folds); baseline %.4g\nBest on all rows: %s\n",
-    x$outer$metric[1], mean(scores), stats::sd(scores), length(scores), mean(x$outer$baseline),
-    deparse1(x$best$formula[[1]])
-  ))
-  print(x$weights)
+  writeLines(c(x$headline, paste("Best on all rows:", deparse1(x$best$formula[[1]]))))
+  print(x$weights, ...)
   invisible(x)
 }

@@ -6,7 +6,9 @@
 #'
 #' @param fit,x,object A fit from [beamsieve()] or [load_model()].
 #' @param max_terms Most terms to show. The model is not changed.
-#' @param ... Not used.
+#' @param digits Significant digits to print.
+#' @param complete,env As for the generics. No coefficient is aliased, and a fit keeps its formula's environment.
+#' @param ... Must be empty.
 #' @return `equation()` returns a string and `equations()` a string that prints as lines. `summary()` returns a list
 #'   of `equation`, `table` and `statement`. `coef()` returns a named vector, or for three or more classes a matrix.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
@@ -34,6 +36,7 @@ as_lines <- function(text) structure(text, class = c("beamsieve_text", "characte
 
 #' @export
 print.beamsieve_text <- function(x, ...) {
+  refuse_dots(...)
   writeLines(unclass(x))
   invisible(x)
 }
@@ -42,14 +45,18 @@ console_equation <- function(text) sub("parsimony=None prints", "parsimony = NUL
 
 #' @rdname equation
 #' @export
-print.beamsieve <- function(x, ...) {
-  writeLines(c(sprintf("<beamsieve: %s, %d rows>", x$family, x$n_used), console_equation(x$equation)))
+print.beamsieve <- function(x, digits = NULL, ...) {
+  refuse_dots(...)
+  text <- x$equation
+  if (!is.null(digits)) text <- ask("render", model = x$model, what = "digits", argument = pack_value(digits))
+  writeLines(c(sprintf("<beamsieve: %s, %d rows>", x$family, x$n_used), console_equation(text)))
   invisible(x)
 }
 
 #' @rdname equation
 #' @export
 summary.beamsieve <- function(object, ...) {
+  refuse_dots(...)
   found <- ask("render", model = object$model, what = "summary")
   structure(
     list(equation = object$equation, table = unpack_table(found$table), statement = found$statement),
@@ -58,9 +65,10 @@ summary.beamsieve <- function(object, ...) {
 }
 
 #' @export
-print.summary.beamsieve <- function(x, ...) {
+print.summary.beamsieve <- function(x, digits = 4, ...) {
+  refuse_dots(...)
   writeLines(c(console_equation(x$equation), ""))
-  print(as.data.frame(x$table), digits = 4, row.names = FALSE)
+  print(as.data.frame(x$table), digits = digits, row.names = FALSE)
   writeLines(c("", strwrap(x$statement)))
   invisible(x)
 }
@@ -68,75 +76,20 @@ print.summary.beamsieve <- function(x, ...) {
 #' @rdname equation
 #' @importFrom stats coef
 #' @export
-coef.beamsieve <- function(object, ...) object$coefficients
+coef.beamsieve <- function(object, complete = TRUE, ...) {
+  refuse_dots(...)
+  object$coefficients
+}
 
 #' @rdname equation
 #' @importFrom stats formula
 #' @export
-formula.beamsieve <- function(x, ...) {
-  blueprint <- x$blueprint
-  parts <- c(as.list(str2expression(x$r_terms)), blueprint$offsets)
+formula.beamsieve <- function(x, env = NULL, ...) {
+  refuse_dots(...)
+  formula_of(x$blueprint, c(as.list(str2expression(x$r_terms)), x$blueprint$offsets))
+}
+
+formula_of <- function(blueprint, parts) {
   right <- if (length(parts)) Reduce(function(left, part) call("+", left, part), parts) else 1
   structure(call("~", blueprint$response, right), class = "formula", .Environment = blueprint$env)
-}
-
-#' @importFrom stats nobs
-#' @export
-nobs.beamsieve <- function(object, ...) object$n_used
-
-#' @importFrom generics tidy
-#' @export
-generics::tidy
-
-#' @importFrom generics glance
-#' @export
-generics::glance
-
-#' @importFrom generics augment
-#' @export
-generics::augment
-
-#' Tidy a fit
-#'
-#' @param x A fit from [beamsieve()].
-#' @param newdata Rows to predict; by default the training rows, which also get residuals.
-#' @param ... Not used.
-#' @return A tibble. `tidy()`: a row for each coefficient, with the screen's `q.value`, and intervals if rows were
-#'   held back with `parsimony_holdout`. `glance()`: one row about the fit; `r.squared` is in-sample, and a
-#'   pseudo-R-squared outside the Gaussian family. `augment()`: the data with `.fitted`.
-#' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
-#' fit <- beamsieve(Volume ~ ., trees)
-#' tidy(fit)
-#' glance(fit)
-#' augment(fit)
-#' @export
-tidy.beamsieve <- function(x, ...) {
-  table <- summary(x)$table
-  names(table) <- gsub("_", ".", sub("^coefficient$", "estimate", names(table)))
-  table
-}
-
-#' @rdname tidy.beamsieve
-#' @export
-glance.beamsieve <- function(x, ...) {
-  tibble::tibble(
-    family = x$family, r.squared = x$explained, n.terms = length(x$terms),
-    n.certified = as.integer(sum(x$selection_report[["screened"]])), n.candidates = nrow(x$selection_report),
-    fdr.controlled = x$fdr_controlled, fdr.scope = x$fdr_scope %||% NA_character_, nobs = x$n_used
-  )
-}
-
-#' @rdname tidy.beamsieve
-#' @export
-augment.beamsieve <- function(x, newdata = NULL, ...) {
-  predicted <- predict.beamsieve(x, newdata, type = "response")
-  table <- tibble::as_tibble(newdata %||% x$data, .name_repair = "minimal")
-  if (is.matrix(predicted)) {
-    table[paste0(".prob_", colnames(predicted))] <- as.data.frame(predicted)
-    table$.fitted <- factor(colnames(predicted)[max.col(predicted, "first")], colnames(predicted))
-  } else {
-    table$.fitted <- predicted
-    if (is.null(newdata)) table$.resid <- residuals(x)
-  }
-  table
 }

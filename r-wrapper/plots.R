@@ -7,17 +7,19 @@
 #' @param type For a fit: each term's `"effects"`, the forward `"path"` of fit against equation size, or the
 #'   `"fit"` of observed against predicted.
 #' @param data Rows for `type = "fit"`; by default the training rows.
-#' @param ... Not used.
+#' @param ... Must be empty.
 #' @return A ggplot.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON")) && requireNamespace("ggplot2", quietly = TRUE)
 #' ggplot2::autoplot(beamsieve(Volume ~ ., trees), type = "fit")
 #' @exportS3Method ggplot2::autoplot
 autoplot.beamsieve <- function(object, type = c("effects", "path", "fit"), data = NULL, ...) { # nolint: object_name.
+  refuse_dots(...)
   type <- rlang::arg_match(type)
+  if (type != "fit" && !is.null(data)) refuse("{.arg data} goes with {.code type = \"fit\"}.")
   rows <- NULL
   if (type == "fit") {
     check_fit(object, needs_rows = is.null(data))
-    rows <- if (is.null(data)) object$rows else new_rows(object, check_data(data), rlang::current_env())
+    rows <- if (is.null(data)) object$rows else new_rows(object, plain_data(check_data(data)), rlang::current_env())
   }
   picture <- ask("picture", kind = type, model = object$model, rows = rows)
   draw(picture)
@@ -32,17 +34,21 @@ new_rows <- function(fit, data, call) {
 #' @rdname autoplot.beamsieve
 #' @exportS3Method ggplot2::autoplot
 autoplot.beamsieve_weights <- function(object, ...) { # nolint: object_name.
+  refuse_dots(...)
   picture <- ask("picture", kind = "weights", table = pack_table(object))
   draw(picture)
 }
 
 #' @rdname autoplot.beamsieve
 #' @exportS3Method ggplot2::autoplot
-autoplot.beamsieve_search <- function(object, ...) autoplot.beamsieve_weights(object$weights) # nolint: object_name.
+autoplot.beamsieve_search <- function(object, ...) { # nolint: object_name.
+  autoplot.beamsieve_weights(object$weights, ...)
+}
 
 #' @rdname autoplot.beamsieve
 #' @exportS3Method ggplot2::autoplot
 autoplot.beamsieve_stability <- function(object, ...) { # nolint: object_name.
+  refuse_dots(...)
   picture <- ask("picture", kind = "stability", table = pack_table(object$terms))
   draw(picture)
 }

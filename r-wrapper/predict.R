@@ -5,27 +5,28 @@
 #' @param type `"response"`: the mean, the probability of the second of two classes, or a Cox model's log relative
 #'   hazard. `"link"`: the value of the equation. For a classifier, `"class"` (its default) or `"prob"`, a column
 #'   for each class. For a Cox model, `"risk"`, the relative hazard, or `"survival"`, a column for each of `times`.
+#'   For residuals: `"response"` (the default), `"deviance"`, `"pearson"` or `"working"`, as for [glm()]; for a Cox
+#'   model `"martingale"` (the default) or `"deviance"`.
 #' @param times Times for `type = "survival"`; by default the training data's event times.
 #' @param offset The offset of the new rows, for a loaded model. A fit with `offset()` computes its own.
-#' @param ... Not used.
-#' @return A vector or a matrix with a row for each row of the data, `NA` outside a term's domain. Residuals are
-#'   observed less fitted, or martingale residuals for a Cox model.
+#' @param ... Must be empty.
+#' @return A vector or a matrix with a row for each row of the data, `NA` outside a term's domain.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Species ~ ., iris)
 #' predict(fit, iris[c(1, 51, 101), ], type = "prob")
 #' @export
 predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...) {
-  if (...length()) refuse("{.fn predict} has no argument {.arg {names(list(...))}}.")
+  refuse_dots(...)
   types <- c(if (!is.null(object$classes)) "class", "response", "link", if (!is.null(object$classes)) "prob")
   if (object$family == "cox") types <- c(types, "risk", "survival")
   type <- type %||% types[1]
   if (!rlang::is_string(type, types)) refuse("{.arg type} must be one of {.or {.val {types}}}.")
-  if (!is.null(times) && (!is.numeric(times) || anyNA(times))) refuse("{.arg times} must be numbers, none missing.")
+  check_times(times, type)
   if (is.null(newdata)) check_fit(object, needs_rows = TRUE)
-  if (is.null(newdata) && type != "survival") {
+  if (is.null(newdata %||% offset) && type != "survival") {
     return(shape_prediction(object, object$fitted, type))
   }
-  newdata <- check_data(newdata %||% object$data, "newdata")
+  newdata <- plain_data(check_data(newdata %||% object$data, "newdata"))
   blueprint <- object$blueprint
   call <- rlang::current_env()
   found <- ask(
@@ -36,6 +37,12 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     times = if (type == "survival") if (is.null(times)) "events" else as_doubles(times)
   )
   shape_prediction(object, found, type)
+}
+
+check_times <- function(times, type, call = rlang::caller_env()) {
+  if (!is.null(times) && (type != "survival" || !is.numeric(times) || anyNA(times))) {
+    refuse("{.arg times} must be numbers, none missing, and goes with {.code type = \"survival\"}.", call)
+  }
 }
 
 new_columns <- function(blueprint, newdata, call) {
@@ -66,21 +73,18 @@ shape_prediction <- function(fit, found, type) {
 #' @importFrom stats fitted
 #' @export
 fitted.beamsieve <- function(object, ...) {
+  refuse_dots(...)
   predict.beamsieve(object, type = "response")
 }
 
 #' @rdname predict.beamsieve
 #' @importFrom stats residuals
 #' @export
-residuals.beamsieve <- function(object, ...) {
-  expected <- fitted(object)
-  if (object$family == "cox") {
-    return(unpack_column(list(kind = "double", values = object$fitted$residuals)))
-  }
-  if (is.null(object$classes)) {
-    return(as.vector(object$response) - expected)
-  }
-  labels <- trimws(as.character(object$response))
-  observed <- outer(labels, colnames(predict.beamsieve(object, type = "prob")), `==`)
-  if (is.matrix(expected)) -(expected - observed) else observed[, 2] - expected
+residuals.beamsieve <- function(object, type = NULL, ...) {
+  refuse_dots(...)
+  check_fit(object, needs_rows = TRUE)
+  type <- if (!is.null(type)) one_of(type, c("response", "deviance", "pearson", "working", "martingale"))
+  found <- ask("residuals_of", model = object$model, rows = object$rows, link = object$fitted$link, kind = type)
+  found[is.nan(found)] <- NA
+  if (is.matrix(found)) `colnames<-`(found, object$classes) else as.vector(found)
 }

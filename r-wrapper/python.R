@@ -17,7 +17,7 @@ has_requirements <- function(python) {
   file.exists(python) && system2(python, c("-c", shQuote(code)), stdout = FALSE, stderr = FALSE) == 0
 }
 
-# reticulate honours RETICULATE_PYTHON and py_require(), but overlooks an activated environment.
+# reticulate overlooks an activated conda environment.
 active_python <- function() {
   roots <- Sys.getenv(c("VIRTUAL_ENV", "CONDA_PREFIX"))
   inside <- c("bin/python", "Scripts/python.exe", "python.exe")
@@ -27,10 +27,8 @@ active_python <- function() {
 start_python <- function() {
   if (!reticulate::py_available() && !nzchar(Sys.getenv("RETICULATE_PYTHON"))) {
     python <- active_python()
-    if (!is.null(python)) {
-      Sys.setenv(RETICULATE_PYTHON = python)
-      on.exit(Sys.unsetenv("RETICULATE_PYTHON"))
-    }
+    # use_python() warns before it would replace the user's own choice, which leaving at the warning preserves.
+    if (!is.null(python)) tryCatch(reticulate::use_python(python, required = TRUE), warning = identity)
   }
   # The path stays on sys.path, where worker processes look for the core too.
   path <- reticulate::py_get_attr(reticulate::import("sys", convert = FALSE), "path")
@@ -73,4 +71,11 @@ ask <- function(command, ..., call = rlang::caller_env()) {
 
 refuse <- function(message, call = rlang::caller_env(), envir = parent.frame()) {
   cli::cli_abort(message, class = c("beamsieve_input_error", "beamsieve_error"), call = call, .envir = envir)
+}
+
+refuse_dots <- function(..., call = rlang::caller_env()) {
+  if (...length()) {
+    names <- rlang::names2(rlang::enexprs(...))
+    refuse(if (all(nzchar(names))) "Unknown argument{?s} {.arg {names}}." else "Too many unnamed arguments.", call)
+  }
 }

@@ -15,6 +15,7 @@ from .errors import (
     NoDiscoveriesWarning,
     ParseError,
     SamplingWarning,
+    SeparationWarning,
 )
 
 # Imported on first use, so that the formula functions and R never wait for scikit-learn.
@@ -45,6 +46,7 @@ __all__ = [
     "NoDiscoveriesWarning",
     "ParseError",
     "SamplingWarning",
+    "SeparationWarning",
     "__version__",
 ]
 __all__ += _HOMES

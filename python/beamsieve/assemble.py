@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,17 @@ from ._version import __version__
 from .arrays import Array, round_to_spread
 from .certify.screen import Certificate
 from .equation.refit import Coefficients, intervals, refit
-from .errors import InputError
+from .errors import InputError, SeparationWarning, listing, warn
 from .families.cox import Cox
 from .families.glm import Multinomial
-from .model import Evidence, Model
+from .model import INTERVAL_LEVEL, Evidence, Model
+from .output.privacy import quotes_unread_value
 from .pipeline import Pipeline, Result
 from .runtime import arithmetic, threads
 from .settings import OPTION_NAMES, Options
 from .table.targets import Training
 from .terms.render import Notation
 from .terms.tree import Term, nodes, reads
-
-INTERVAL_LEVEL = 0.95
 
 
 def fit_equation(training: Training, options: Options, target: str) -> Model:
@@ -59,7 +59,7 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
         term_summary=np.array(summaries).reshape(-1, 3).T,
         feature_ranges={j: _summary(final.table[j])[::2] for j in features},
         precision=_precision(fitted),
-        evidence=_evidence(result, options, fitted, contrasts),
+        evidence=_evidence(result, training, options, fitted, contrasts),
         options={name: getattr(options, name) for name in OPTION_NAMES},
         versions={
             "beamsieve": __version__,
@@ -108,7 +108,7 @@ def certificate_rows(certificate: Certificate, notation: Notation) -> list[dict]
     ]
 
 
-def _evidence(result: Result, options: Options, fitted: Coefficients, contrasts: Array) -> Evidence:
+def _evidence(result: Result, training: Training, options: Options, fitted: Coefficients, contrasts: Array) -> Evidence:
     choice, final = result.choice, result.final
     encoding = final.table.encoding
     notation = Notation(encoding)
@@ -123,7 +123,15 @@ def _evidence(result: Result, options: Options, fitted: Coefficients, contrasts:
     is_retested = choice.retest is not None and bool(choice.retest.passed)
     is_whole = bool(choice.terms) and len(choice.terms) == len(choice.screened.passed)
     covers_equation = is_retested or (is_whole and (options.parsimony is None or choice.retest is not None))
-    path = choice.path
+    path, terms = choice.path, [*final.required, *choice.terms]
+    read = {final.table.sources[j] for term in terms for j in reads(term)}
+    if separating := [notation.render(term) for term in compress(terms, fitted.is_unbounded)]:
+        warn(
+            f"The outcomes are separated by {listing(separating, mark='')}: the likelihood rises without limit, so "
+            "the size of those coefficients comes from a weak penalty, not from the data.",
+            SeparationWarning,
+        )
+    labels = training.frame.index
     return Evidence(
         selection=[row | {"kept": row["formula"] in printed} for row in certificate_rows(choice.screened, notation)],
         inputs=inputs,
@@ -148,6 +156,9 @@ def _evidence(result: Result, options: Options, fitted: Coefficients, contrasts:
         discounted=[label if isinstance(label, int | str) else str(label) for label in result.discounted],
         explained=final.explained(fitted.fit),
         is_shrunk=fitted.is_shrunk,
+        separating=separating,
+        private=[notation.render(t) for t in choice.screened.terms if quotes_unread_value(t, final.table, read)],
+        has_row_numbers=labels.dtype.kind in "iu" and any((labels == training.positions + k).all() for k in (0, 1)),
     )
 
 

@@ -11,12 +11,12 @@ from .assemble import certificate_rows
 from .certify.corrections import Correction
 from .certify.screen import each_given_the_rest, screen
 from .errors import InputError, LimitError, listing
-from .independence import merge_copies, order_shows_dependence
+from .independence import merge_copies, shows_dependence
 from .limits import MAX_EQUATION_TERMS
 from .pipeline import open_sample
 from .runtime import arithmetic
 from .settings import settle_seed
-from .table.targets import Training, guess_family, read_training
+from .table.targets import ROW_ARGUMENTS, Training, guess_family, read_training
 from .terms.parse import equation_terms
 from .terms.render import Notation
 
@@ -52,6 +52,7 @@ def screen_equation(
     Returns a table of `formula`, `statistic`, `p_value`, `q_value`, `screened` and `fdr_controlled`.
     """
     checks.choice("family", family, (None, *_FAMILIES))
+    checks.keywords("screen_equation", fit_arguments, ROW_ARGUMENTS)
     training = read_training(X, y, _FAMILIES[family] if family else guess_family(y, most_classes=2), **fit_arguments)
     return audit(text, training, test, target_fdr, selection_correction, required, random_state)
 
@@ -91,7 +92,7 @@ def audit(
             given=None if is_marginal else each_given_the_rest(terms),
             marginal=is_marginal,
         )
-        is_dependent = order_shows_dependence(sample, terms)
+        is_dependent = shows_dependence(sample, terms, terms)
     order = {notation.render(term): place for place, term in enumerate(terms)}
     rows = sorted(certificate_rows(certificate, notation), key=lambda row: order[row["formula"]])
     return pd.DataFrame(rows).assign(fdr_controlled=not is_dependent)

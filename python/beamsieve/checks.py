@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError, LimitError, listing
+from .errors import InputError, InputTypeError, LimitError, listing
 
 
 def refuse(name: str, value: object, wanted: str) -> InputError:
@@ -79,19 +79,8 @@ def workers(value: Any) -> int | None:
     return None if value is None else int(value)
 
 
-def numbers(name: str, value: Any, length: int) -> np.ndarray:
-    """A float vector of the given length, with NaN for missing values."""
-    import pandas as pd
-
-    try:
-        array = np.asarray(value)
-        if array.dtype.kind == "O":
-            array = np.where(pd.isna(array), np.nan, array)
-        if array.dtype.kind not in "Obiuf":
-            raise TypeError
-        array = array.astype(float)
-    except (TypeError, ValueError):
-        raise refuse(name, value, "a vector of numbers") from None
-    if array.shape != (length,):
-        raise InputError(f"`{name}` has shape {array.shape}, but it needs {length} values in one dimension.")
-    return array
+def keywords(function: str, given: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    if unknown := [name for name in given if name not in known]:
+        others = f" For the rows it takes {listing(known)}." if known else ""
+        raise InputTypeError(f"`{function}` has no argument {listing(unknown)}.{others}")
+    return given

@@ -3,7 +3,9 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 
@@ -47,12 +49,31 @@ class ExtrapolationWarning(BeamsieveWarning):
     """New rows lie outside a term's domain or far beyond its training range."""
 
 
+class SeparationWarning(BeamsieveWarning):
+    """A term separates the outcomes, so the data do not bound its coefficient."""
+
+
 class SamplingWarning(BeamsieveWarning):
     """Fewer formulas were found than asked for."""
 
 
+_is_quiet = ContextVar("is_quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silences the package's warnings in this thread. `warnings.catch_warnings` would act on all threads."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+
+
 def warn(message: str, category: type[BeamsieveWarning]) -> None:
     """Warn at the first line outside this package."""
+    if _is_quiet.get():
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):

@@ -1,12 +1,13 @@
 """The scikit-learn estimators. They check input, call the pipeline and hand back its model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from . import checks, settings
@@ -15,10 +16,17 @@ from .assemble import fit_equation
 from .errors import InputError
 from .families.cox import concordance
 from .model import Model
-from .output import code, latex, plot_data, plots, storage, symbolic, text
-from .table.targets import Training, guess_family, read_training, survival_target
+from .output import latex, plot_data, plots, python_code, r_code, storage, symbolic, text
+from .table.containers import refuse_misaligned
+from .table.read import as_numbers
+from .table.targets import Training, class_codes, guess_family, numeric_target, read_training, survival_target
 
 Self = TypeVar("Self", bound="EquationEstimator")
+# The attributes that `_adopt` takes from the model.
+_DERIVED = frozenset([
+    "n_features_in_", "feature_names_in_", "coef_", "intercept_", "selection_report_", "input_report_", "equations_",
+    "fdr_controlled_", "fdr_scope_", "discounted_rows_", "left_out_columns_", "certification_result_",
+])  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -80,13 +88,40 @@ class EquationEstimator(settings.Options, BaseEstimator):
             self.certification_result_ = CertificationResult(test, formulas, p_values, q_values, selected)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the saved format, so it holds no more than a file and needs no internal class."""
+        state = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        if "model_" in state:
+            state["model_"] = storage.dumps(self.model_)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if isinstance(saved := state.get("model_"), str):
+            # JSON would turn intervals and dates among the classes into text.
+            self._adopt(replace(storage.loads(saved, "The pickled model")[0], classes=state.get("classes_")))
+        elif saved is not None:
+            self._adopt(storage.from_version_1(saved))
+
     @property
     def _model(self) -> Model:
         check_is_fitted(self)
         return self.model_
 
     def _linear(self, X: Any, offset: Any = None, exposure: Any = None) -> Array:
+        refuse_misaligned(X=X, offset=offset, exposure=exposure)
         return self._model.linear(self._model.term_values(X, type(self).__name__), offset, exposure)
+
+    @staticmethod
+    def _scored(X: Any, y: Any, sample_weight: Any, observed: Array, predicted: Array) -> tuple[Array, Array, Array]:
+        """Observed and predicted values and weights, in the rows that have a target."""
+        if len(observed) != len(predicted):
+            raise InputError(f"`X` has {len(predicted)} rows but `y` has {len(observed)}.")
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
+        n = len(observed)
+        weight = np.ones(n) if sample_weight is None else as_numbers("sample_weight", sample_weight, n)
+        known = ~np.isnan(observed.reshape(n, -1)).any(axis=1)
+        return observed[known], predicted[known], weight[known]
 
     def formulas(self) -> list[str]:
         """The printed terms, in the order of `coef_`."""
@@ -114,15 +149,15 @@ class EquationEstimator(settings.Options, BaseEstimator):
 
     def to_python(self, name: str = "predict") -> str:
         """Source of a Python function of a data frame that needs only NumPy and pandas."""
-        return code.python_function(self._model, name)
+        return python_code.python_function(self._model, name)
 
     def to_r(self, name: str = "predict_equation") -> str:
         """Source of an R function of a data frame that needs only base R."""
-        return code.r_function(self._model, name)
+        return r_code.r_function(self._model, name)
 
     def r_terms(self) -> list[str]:
         """The printed terms as R formula terms, for `sample_candidate_formulas`."""
-        return code.r_formula_terms(self._model, {})
+        return r_code.r_formula_terms(self._model, {})
 
     def plot(
         self, kind: str = "effects", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any
@@ -175,6 +210,18 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
         """Expected values. Without `exposure`, a Poisson model gives the rate per unit of it."""
         return self._model.response(self._linear(X, offset, exposure))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, offset: Any = None) -> float:
+        """R² over the rows that have a target. A model fitted with `exposure` or `offset` needs it here too."""
+        if self._model.offset_name and exposure is None and offset is None:
+            name = self._model.offset_name
+            raise InputError(
+                f"The model was fitted with `{name}`, so `score` needs it too. In cross-validation, enable "
+                f"metadata routing and use `set_fit_request({name}=True).set_score_request({name}=True)`."
+            )
+        predicted = self.predict(X, exposure=exposure, offset=offset)
+        observed, predicted, weight = self._scored(X, y, sample_weight, numeric_target(y), predicted)
+        return float(r2_score(observed, predicted, sample_weight=weight))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family == "poisson"
@@ -208,6 +255,12 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
         likeliest = self.predict_proba(X, offset=offset).argmax(axis=1)
         return self.classes_[likeliest]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Accuracy over the rows that have a label."""
+        likeliest = self.predict_proba(X, offset=offset).argmax(axis=1)
+        observed, likeliest, weight = self._scored(X, y, sample_weight, class_codes(self.classes_, y), likeliest)
+        return float(np.average(observed == likeliest, weights=weight))
+
 
 class BeamFeatSurvival(EquationEstimator):
     """Finds a short, certified Cox equation for right-censored times.
@@ -232,18 +285,17 @@ class BeamFeatSurvival(EquationEstimator):
     def predict_survival(self, X: Any, times: Any = None, *, offset: Any = None) -> pd.DataFrame:
         """The probability of outlasting each time (columns) for each row. By default, the event times."""
         times = self._model.baseline["times"] if times is None else np.atleast_1d(times)
-        times = checks.numbers("times", times, len(times))
+        times = as_numbers("times", times, len(times))
         if np.isnan(times).any():
             raise InputError("`times` has missing values.")
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(self._model.survival(self._linear(X, offset), times), index=index, columns=times)
+        return pd.DataFrame(self._model.survival(self._linear(X, offset), times), index, times, copy=False)
 
     def score(self, X: Any, y: Any, *, offset: Any = None) -> float:
         """Harrell's concordance, over the rows that have an outcome and a risk score."""
-        risk, outcome = self.predict(X, offset=offset), survival_target(y)
-        if len(risk) != len(outcome):
-            raise InputError(f"`X` has {len(risk)} rows but `y` has {len(outcome)}.")
-        known = ~np.isnan(outcome.sum(axis=1) + risk)
+        risk = self.predict(X, offset=offset)
+        outcome, risk, _ = self._scored(X, y, None, survival_target(y), risk)
+        known = ~np.isnan(risk)
         return concordance(outcome[known, 0], outcome[known, 1], risk[known])
 
 

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrays import Array
-from .certify import dependence
+from .certify import clusters, dependence
 from .errors import DataWarning, DependenceWarning, warn
+from .families.newton import Fit
 from .sample import Sample
+from .search.grammar import feature_fee, price
 from .terms.tree import Term, reads
 
 
@@ -23,7 +25,9 @@ def merge_copies(everything: Sample) -> tuple[Sample, Array]:
         target = _target(everything)
         if everything.outcome.offset.any():
             target = np.column_stack([target, everything.outcome.offset])
-        labels = dependence.copied_rows([values[:, position] for position in used], target)
+        columns = [values[:, position] for position in used]
+        if measured := [column for column in columns if not dependence.is_row_number(column)]:
+            labels = dependence.copied_rows(measured, target)
     if labels is None:
         return everything, everything.rows
     first = np.unique(labels, return_index=True)[1]
@@ -36,12 +40,35 @@ def merge_copies(everything: Sample) -> tuple[Sample, Array]:
     return everything.take(np.sort(first), weight), first[labels]
 
 
-def order_shows_dependence(sample: Sample, terms: Sequence[Term]) -> bool:
-    """Warns and returns True if row order shows dependence that `terms` and sorting do not account for."""
+def shows_dependence(sample: Sample, equation: Sequence[Term], path: Sequence[Term]) -> bool:
+    """Warns and returns True if rows are alike in a way that `equation` does not account for.
+
+    `path` lists terms in order of importance.
+    """
     if sample.groups is not None or not sample.table.sources:
         return False
     if sample.outcome.n > dependence.ORDER_ROWS:
         sample = sample.take(np.arange(dependence.ORDER_ROWS))
+    if _follows_order(sample, equation):
+        cause = "Neighbouring rows are alike, as in repeated measures or a time series"
+        advice = "each row's subject, or with blocks of time long enough to be independent"
+    elif (found := _hidden_clusters(sample, equation, path)) is not None:
+        name = "" if found.source is None else sample.table.encoding.sources[found.source].name
+        shared = f"a value of `{name}`" if name else "all their predictors"
+        cause = f"Rows that share {shared} are alike, as in repeated measures"
+        advice = "each row's subject" + (f", which may be `{name}`" if name else "")
+    else:
+        return False
+    warn(f"{cause}, so the FDR guarantee is withdrawn. Pass `groups` with {advice}.", DependenceWarning)
+    return True
+
+
+def _is_exact(sample: Sample, fit: Fit) -> bool:
+    """An all but exact equation leaves only its own smooth error, which says nothing about the rows."""
+    return sample.explained(fit) > 0.9999
+
+
+def _follows_order(sample: Sample, terms: Sequence[Term]) -> bool:
     target = _target(sample).T
     if sample.outcome.outputs > 1:
         target = np.vstack([target, target == np.arange(min(sample.outcome.outputs + 1, 5))[:, None]])
@@ -49,12 +76,27 @@ def order_shows_dependence(sample: Sample, terms: Sequence[Term]) -> bool:
         return False
     features = dependence.most_ordered(sample.table.matrix(), [j for term in terms for j in reads(term)])
     fit = sample.fit(terms)
-    # An all but exact equation leaves only its own smooth error, which says nothing about the rows.
-    if sample.explained(fit) > 0.9999 or not dependence.ordered_dependence(features, target, fit.residual):
-        return False
-    warn(
-        "Neighbouring rows are alike, as in repeated measures or a time series, so the FDR guarantee is "
-        "withdrawn. Pass `groups` with each row's subject, or with blocks of time long enough to be independent.",
-        DependenceWarning,
-    )
-    return True
+    return not _is_exact(sample, fit) and dependence.ordered_dependence(features, target, fit.residual)
+
+
+def _hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Term]) -> clusters.Clusters | None:
+    table = sample.table
+
+    def features() -> tuple[Array, Array]:
+        read = [j for term in (*path, *equation) for j in reads(term)]
+        kept = list(dict.fromkeys([*read, *range(len(table.sources))]))[: dependence.ORDER_COLUMNS]
+        return np.array([table[j] for j in kept]), np.array([table.sources[j] for j in kept])
+
+    def model(terms: Sequence[Term]) -> clusters.Model:
+        fit, fees = sample.fit(terms), feature_fee(len(table.sources)) * len({j for t in terms for j in reads(t)})
+        cost = sample.outcome.nats(fit.at.deviance) + sum(price(term) + sample.outcome.outputs for term in terms) + fees
+        return clusters.Model(fit.residual * (not _is_exact(sample, fit)), fit.design[len(sample.base) :], float(cost))
+
+    def models() -> list[clusters.Model]:
+        nested = [tuple(path[:size]) for size in (0, 1, 2, 4, 8, len(path))]
+        return [model(terms) for terms in dict.fromkeys([*nested, tuple(equation)])]
+
+    known = table.encoding.sources
+    places = sorted(set(table.sources), key=lambda place: (known[place].kind != "factor", place))
+    sources = {place: known[place] for place in places[: dependence.ORDER_COLUMNS]}
+    return clusters.hidden_clusters(table.coded(list(sources)), sources, sample.fit([]).residual, features, models)

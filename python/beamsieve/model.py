@@ -1,6 +1,6 @@
 """A fitted equation as plain data, and its predictions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from .arrays import Array
-from .errors import ExtrapolationWarning, InputError, listing, warn
+from .errors import ExtrapolationWarning, InputError, LimitError, listing, warn
+from .limits import MAX_SURVIVAL_CELLS
+from .table.containers import read_frame
 from .table.encoding import Encoding, Table
-from .table.read import read_frame
 from .table.targets import read_offset
 from .terms.evaluate import evaluate_all
 from .terms.render import Notation
@@ -19,6 +20,7 @@ from .terms.tree import Term, reads
 
 # A value this many widths of its training range outside that range is far beyond it.
 FAR = 1.0
+INTERVAL_LEVEL = 0.95
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,19 @@ class Evidence:
     selection: list[dict]  # formula, statistic, p_value, q_value, screened, kept
     inputs: list[dict] | None  # formula, column, p_value, q_value, null_rejected
     retest: list[dict] | None  # formula, statistic, p_value, q_value, kept
-    intervals: list[dict] | None  # formula, output, estimate, low, high, level
+    intervals: list[dict] | None  # formula, output, estimate, low, high, level, std_error, freedom
     path: list[dict]  # formula, complexity, r2, gain
     path_size: int
     shorter: dict | None  # what parsimony_alpha=0.05 would print: size, r2, against
     n_eligible: int  # screened terms that the input test left
     scope: str | None  # None if the guarantee is withdrawn
     rows: dict[str, int]  # used, search, screen, retest, copies
-    discounted: list  # labels of the rows left out as mistyped
+    discounted: list  # labels of the rows left out as mistyped; None for a label that was not saved
     explained: float
     is_shrunk: bool
+    separating: Sequence[str] = ()  # printed terms whose coefficients the data do not bound
+    private: Sequence[str] = ()  # reported terms that quote a value of a column that the equation does not read
+    has_row_numbers: bool = False  # the rows' labels only count them
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,14 @@ class Model:
     def sources(self) -> list[int]:
         """Positions of the columns that the equation reads."""
         return sorted({self.encoding.owners[j] for term in self.terms for j in reads(term)})
+
+    @property
+    def offset_symbol(self) -> str:
+        """What an equation calls its offset or exposure, distinct from its columns."""
+        symbol, taken = self.offset_name, {self.encoding.sources[position].name for position in self.sources}
+        while symbol in taken:
+            symbol += "_"
+        return symbol
 
     def term_values(self, X: Any, owner: str = "the model") -> Array:
         """(terms, rows) values on new rows, NaN outside a term's domain."""
@@ -125,6 +138,12 @@ class Model:
 
     def survival(self, linear: Array, times: Array) -> Array:
         """(rows, times) probabilities of outlasting each time."""
+        if linear.shape[1] * len(times) > MAX_SURVIVAL_CELLS:
+            raise LimitError(
+                f"{linear.shape[1]:,} rows at {len(times):,} times is past the limit of {MAX_SURVIVAL_CELLS:,} "
+                "probabilities. Pass the few `times` that you need, or fewer rows."
+            )
         steps = np.searchsorted(self.baseline["times"], times, side="right")
         hazard = np.append(0.0, self.baseline["cumulative_hazard"])[steps]
-        return np.exp(-np.exp(np.minimum(linear[0] - self.baseline["centre"], 300))[:, None] * hazard)
+        exponents = -np.exp(np.minimum(linear[0] - self.baseline["centre"], 300))[:, None] * hazard
+        return np.exp(exponents, out=exponents)

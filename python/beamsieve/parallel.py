@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 
 from . import checks
 
@@ -30,12 +31,12 @@ def _call(function: Callable, shared: Shared, task: Any) -> Any:
 
 
 def _results(function: Callable, shared: Any, tasks: Sequence, n_jobs: int | None) -> Iterator:
-    done = 0
+    done, return_as = 0, "generator" if get_active_backend()[0].supports_return_generator else "list"
     for retries_left in range(RETRIES, -1, -1):
         wrapped = Shared(shared)
         calls = (delayed(_call)(function, wrapped, task) for task in tasks[done:])
         try:
-            for result in Parallel(n_jobs=n_jobs, return_as="generator")(calls):
+            for result in Parallel(n_jobs=n_jobs, return_as=return_as)(calls):
                 done += 1
                 yield result
             return

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from .certify.screen import Certificate, each_given_the_rest, screen
 from .discount import Suspects
 from .equation import path as forward
 from .errors import DataWarning, InputError, NoDiscoveriesWarning, listing, warn
-from .independence import merge_copies, order_shows_dependence
+from .independence import merge_copies, shows_dependence
 from .runtime import reporter
 from .sample import Sample
 from .search.candidates import Candidates, search
@@ -72,7 +73,7 @@ class Pipeline:
         self.report = reporter(options.verbose)
         self.correction = settings.correction(options)
         self.everything = open_sample(training, options.required or ())
-        self.suspects = Suspects(self.everything)
+        self.suspects = Suspects(self.everything, options.outliers == "discount")
 
     def rng(self, stream: str) -> np.random.Generator:
         """Each step has its own stream, so that no option changes the draws of another step."""
@@ -99,21 +100,31 @@ class Pipeline:
         self.report(f"screening {len(candidates.terms)} terms on {screening.outcome.n} rows")
         choice = self.certify(candidates, screening)
         choosing = units.without(np.isin(units.rows, held_back.rows)) if held_back else units
-        for _ in range(2 if choice.eligible and options.parsimony is not None else 0):
+        is_shortened = bool(choice.eligible) and options.parsimony is not None
+        for _ in range(2 if is_shortened else 0):
             self.shorten(choice, candidates.equation, suspects.clean(choosing), screening)
             # The search's equation may have bent to fit a mistyped row that the shorter one exposes.
             if not suspects.flag_misfits(suspects.clean(choosing), choice.terms):
                 break
-        if choice.terms and held_back is not None:
-            self.retest(choice, held_back)
+        mistyped = suspects.confirmed(choosing, choice.terms)
+        if is_shortened and (suspects.flagged[choosing.rows] & ~mistyped).any():
+            self.shorten(choice, candidates.equation, choosing.without(mistyped), screening)
+        if held_back is not None:
+            if choice.terms:
+                self.retest(choice, held_back)
+            mistyped = suspects.confirmed(units, choice.terms)
         self.report(f"{len(choice.screened.passed)} terms certified, {len(choice.terms)} printed")
 
-        is_dependent = order_shows_dependence(suspects.clean(units), candidates.equation)
-        suspects.share(stand_ins)
-        discounted = suspects.confirmed(self.everything, choice.terms)
+        is_dependent = shows_dependence(suspects.clean(units), candidates.equation, choice.path.terms)
+        # Copies share the fate of the row that stands for them.
+        discounted = np.isin(stand_ins, units.rows[mistyped])
         labels = self.training.frame.index[discounted].tolist()
         if labels:
-            warn(f"Discounted row(s) {listing(labels, mark='')}: a value there looks mistyped.", DataWarning)
+            warn(
+                f"Discounted row(s) {listing(labels, mark='')}: a value there looks mistyped. "
+                'If it is real, set `outliers="keep"`.',
+                DataWarning,
+            )
         final = self.everything.without(discounted)
         rows = {
             "used": final.outcome.n,
@@ -191,9 +202,14 @@ class Pipeline:
     def shorten(self, choice: Choice, hint: Sequence[Term], choosing: Sample, screening: Sample) -> None:
         options, rng = self.options, self.rng("forward")
         choosing, screening = (sample.at_most(forward.MAX_ROWS, rng) for sample in (choosing, screening))
-        path = forward.forward_path(choosing, choice.eligible, hint, options, choice.screened.feature_scores())
+        eligible = choice.eligible
+        if (restored := self.suspects.flagged[choosing.rows]).any():
+            # The search checked the terms' domains without these rows.
+            is_defined = np.isfinite(choosing.without(~restored).values([*eligible, *hint])).all(axis=1)
+            eligible, hint = list(compress(eligible, is_defined)), list(compress(hint, is_defined[len(eligible) :]))
+        path = forward.forward_path(choosing, eligible, hint, options, choice.screened.feature_scores())
         level = options.parsimony_alpha or CHANCE_LEVEL
-        size = forward.beyond_chance(screening, choice.eligible, path, level, self.rng("chance"))
+        size = forward.beyond_chance(screening, eligible, path, level, self.rng("chance"))
         choice.shorter = None
         if options.parsimony_alpha is not None and size < path.size:
             path = forward.Path(path.terms, path.explained, size)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .errors import InputError
 from .formulas.syntax import parse
+from .table.containers import R_ATTRIBUTES, RAttributes, from_seconds
 
 try:
     import rpy2.rinterface as rinterface
@@ -37,24 +38,61 @@ def _is(value: Any, kind: str) -> bool:
     return kind in tuple(value.rclass)
 
 
+_R_ATTRIBUTES = """function(x) {
+  unit <- if (inherits(x, "difftime")) units(x) else if (inherits(x, "Date")) "days" else "secs"
+  is_default <- is.null(attr(x, "contrasts")) && all(getOption("contrasts") == c("contr.treatment", "contr.poly"))
+  n_contrasts <- if (is_default || !is.factor(x) || nlevels(x) < 2) -1 else ncol(contrasts(x))
+  c(unit, match(NA, levels(x), 0) - 1, n_contrasts)
+}"""
+# SPSS marks codes as missing by attributes, which haven keeps.
+_IS_MISSING = """function(x) {
+  plain <- if (is.factor(x)) as.character(x) else as.vector(unclass(x))
+  range <- attr(x, "na_range")
+  in_range <- if (length(range)) plain >= range[1] & plain <= range[2] else FALSE
+  as.integer(is.na(plain) | plain %in% attr(x, "na_values") | in_range)
+}"""
+_TEXTS = "function(x) enc2utf8(replace(as.character(x), is.na(as.character(x)), ''))"
+
+
+def _texts(vector: Any) -> list[str]:
+    if not _r("function(x) all(validUTF8(enc2utf8(as.character(x))))", vector)[0]:
+        raise InputError("Some text from R is not valid UTF-8. Read it with its encoding, or convert it with iconv().")
+    return list(_r(_TEXTS, vector))
+
+
 def _series(vector: Any) -> pd.Series:
-    missing = np.array(list(_r("function(x) as.integer(is.na(x))", vector)), dtype=bool)
+    if _is(vector, "POSIXlt"):
+        vector = _r("as.POSIXct", vector)
+    if _is(vector, "integer64"):
+        whole = np.array(_r("function(x) as.vector(unclass(x))", vector), dtype=float).view(np.int64)
+        return pd.Series(whole, dtype="Int64").mask(whole == np.iinfo(np.int64).min)
+    missing = np.array(_r(_IS_MISSING, vector), dtype=bool)
     if _is(vector, "factor") or isinstance(vector, rinterface.StrSexpVector):
-        texts = pd.Series(list(_r("function(x) ifelse(is.na(x), '', enc2utf8(as.character(x)))", vector)), dtype=object)
+        texts = pd.Series(_texts(vector), dtype=object).mask(missing, None)
         if not _is(vector, "factor"):
-            return texts.mask(missing, None)
-        levels = list(_r("function(x) enc2utf8(levels(x)[!is.na(levels(x))])", vector))
-        return pd.Series(pd.Categorical(texts.mask(missing, None), levels, ordered=_is(vector, "ordered")))
+            return texts
+        levels = _texts(_r("function(x) levels(x)[!is.na(levels(x))]", vector))
+        return pd.Series(pd.Categorical(texts, levels, ordered=_is(vector, "ordered")))
     seconds = {"Date": "as.numeric(x) * 86400", "POSIXt": "as.numeric(x)", "difftime": "as.numeric(x, units = 'secs')"}
     kind = next((kind for kind in seconds if _is(vector, kind)), "")
-    values = pd.Series(np.array(_r(f"function(x) {seconds.get(kind, 'as.numeric(x)')}", vector))).mask(missing)
+    values = np.where(missing, np.nan, _r(f"function(x) {seconds.get(kind, 'as.numeric(unclass(x))')}", vector))
     if kind:
-        return pd.to_timedelta(values, unit="s") if kind == "difftime" else pd.to_datetime(values, unit="s")
-    return values.astype("boolean") if isinstance(vector, rinterface.BoolSexpVector) else values
+        return from_seconds(values, "duration" if kind == "difftime" else "date")
+    return pd.Series(values).astype("boolean" if isinstance(vector, rinterface.BoolSexpVector) else float)
+
+
+def from_r_vector(vector: Any) -> pd.Series | pd.DataFrame:
+    """An R vector with its missing values and levels, or a data frame if it has columns."""
+    if _r("function(x) length(dim(x)) == 2", vector)[0]:
+        return from_r_frame(vector)
+    series = _series(vector)
+    return series.astype("Int64") if _is(vector, "integer") else series
 
 
 def from_r_frame(frame: Any) -> pd.DataFrame:
     """An R data frame as a pandas one, with missing values, factor levels and names intact."""
+    if _is(frame, "Surv"):
+        frame = _r("unclass", frame)
     if not _is(frame, "data.frame"):
         frame = _r("as.data.frame", frame)
     columns = [_r("`[[`", frame, position + 1) for position in range(len(frame))]
@@ -65,7 +103,9 @@ def from_r_frame(frame: Any) -> pd.DataFrame:
         ],
         axis=1,
     )
-    table.columns = list(_r("function(x) enc2utf8(names(x))", frame))
+    table.columns = _texts(_r("names", frame))
+    described = {name: _r(_R_ATTRIBUTES, c) for name, c in zip(table.columns, columns) if _r("is.object", c)[0]}
+    table.attrs[R_ATTRIBUTES] = {name: RAttributes(u, int(na), int(n)) for name, (u, na, n) in described.items()}
     return table
 
 

@@ -5,19 +5,40 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Lock
 
 import numpy as np
 import scipy.linalg  # noqa: F401 - loads SciPy's BLAS before the controller lists the libraries
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-_CONTROLLER = ThreadpoolController()
+
+class _OneBlasThread:
+    """The limit is the whole process's, so of overlapping fits the first sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._controller, self._lock, self._users = ThreadpoolController(), Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 @contextmanager
 def arithmetic() -> Iterator[None]:
     """One BLAS thread, so that sums keep their order, and no warnings from trial values."""
-    with _CONTROLLER.limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with _ONE_BLAS_THREAD, np.errstate(all="ignore"):
         yield
 
 

@@ -52,6 +52,8 @@ class Options:
         Share of the selection rows kept to re-test the printed terms, and "marginal" or "conditional".
     shrinkage
         Use ridge coefficients where they clearly predict better than maximum likelihood.
+    outliers
+        "discount" leaves out, by name, rows with a value that looks mistyped; "keep" uses every row.
     n_jobs
         Threads. The result does not depend on it.
     random_state
@@ -81,6 +83,7 @@ class Options:
     parsimony_holdout: float | None = None
     certify_test: str = "marginal"
     shrinkage: bool = True
+    outliers: str = "discount"
     n_jobs: int | None = 1
     random_state: Any = 0
     verbose: int = 0
@@ -108,6 +111,7 @@ def checked(options: Options) -> Options:
     checks.choice("selection_correction", o.selection_correction, ("by", "bh"))
     o.input_test = checks.flag("input_test", o.input_test)
     o.shrinkage = checks.flag("shrinkage", o.shrinkage)
+    checks.choice("outliers", o.outliers, ("discount", "keep"))
     checks.choice("parsimony", o.parsimony, ("forward", None))
     o.parsimony_tol = checks.non_negative("parsimony_tol", o.parsimony_tol)
     o.parsimony_penalty = checks.non_negative("parsimony_penalty", o.parsimony_penalty)

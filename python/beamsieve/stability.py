@@ -1,6 +1,5 @@
 """How much an equation depends on the luck of its split."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,13 +10,13 @@ import pandas as pd
 from . import checks, settings
 from .arrays import standardise
 from .assemble import fit_equation
-from .errors import BeamsieveWarning, DependenceWarning, warn
+from .errors import DependenceWarning, quietly, warn
 from .formulas.deparse import backtick
 from .formulas.weights import calculate_feature_weights
 from .model import Model
 from .parallel import run_tasks
 from .settings import Options
-from .table.targets import Training
+from .table.targets import ROW_ARGUMENTS, Training
 from .terms.evaluate import evaluate_all
 from .terms.tree import reads
 
@@ -58,14 +57,13 @@ def stability_report(
     """
     if not isinstance(estimator, Options) or not hasattr(estimator, "_training"):
         raise checks.refuse("estimator", estimator, "a beamsieve estimator")
-    training = estimator._training(X, y, **fit_arguments)
+    training = estimator._training(X, y, **checks.keywords("stability_report", fit_arguments, ROW_ARGUMENTS))
     return study(training, settings.checked(estimator), n_splits, n_jobs, progress)
 
 
 def _refit(shared: tuple[Training, Options], seed: int) -> Model:
     training, options = shared
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BeamsieveWarning)
+    with quietly():
         return fit_equation(training, replace(options, random_state=seed, n_jobs=1, verbose=0), "y")
 
 
@@ -73,7 +71,7 @@ def study(training: Training, options: Options, n_splits: Any, n_jobs: Any, prog
     seeds = range(options.random_state, options.random_state + checks.whole("n_splits", n_splits, 1, 100_000))
     models = run_tasks(_refit, (training, options), list(seeds), n_jobs, progress, "splits")
     if any(model.evidence.scope is None for model in models):
-        warn("Neighbouring rows are alike, so terms may recur without being real. Pass `groups`.", DependenceWarning)
+        warn("Rows look dependent, so terms may recur without being real. Pass `groups`.", DependenceWarning)
     found = [list(zip(model.terms, model.formulas))[model.n_required :] for model in models]
     frequency = Counter(pair for pairs in found for pair in pairs)
     distinct = sorted(frequency, key=lambda pair: (-frequency[pair], len(pair[1]), pair[1]))

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival
+
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -69,3 +71,22 @@ def rscript(tmp_path):
         return done.stdout
 
     return run
+
+
+HOSTILE = "a\"]]); stop('x') #`\\\n$%_{}"
+
+
+@pytest.fixture(params=["gaussian", "poisson", "binomial", "multinomial", "cox"])
+def fitted(request, messy):
+    table, y = messy
+    table = table.rename(columns={"NT-proBNP": HOSTILE})
+    model, target = {
+        "gaussian": (BeamFeatRegressor(parsimony_holdout=0.5, input_test=True), y),
+        "poisson": (BeamFeatRegressor(family="poisson"), y.round()),
+        "binomial": (BeamFeatClassifier(), y > 25),
+        "multinomial": (BeamFeatClassifier(), pd.cut(y, [-99, 22, 32, 99], labels=["low", HOSTILE, "high"])),
+        "cox": (BeamFeatSurvival(), (y.max() - y, np.arange(600) % 4 > 0)),
+    }[request.param]
+    model.fit(table, target)
+    expected = model.predict_proba(table) if hasattr(model, "predict_proba") else model.predict(table)
+    return model, table, target, expected[:, 1] if request.param == "binomial" else expected

@@ -8,7 +8,18 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, BeamFeatTransformer, InputError
+from beamsieve import (
+    BeamFeatClassifier,
+    BeamFeatRegressor,
+    BeamFeatSurvival,
+    BeamFeatTransformer,
+    InputError,
+    LimitError,
+    SeparationWarning,
+    screen_equation,
+    stability_report,
+)
+from beamsieve.estimators import estimator_for
 
 
 @parametrize_with_checks([BeamFeatRegressor(), BeamFeatClassifier(), BeamFeatTransformer()])
@@ -58,9 +69,34 @@ def test_pickle_keeps_everything(messy):
         ("required", ["nothing"]), ("selection_holdout", 1), ("target_fdr", 10), ("selection_correction", "holm"),
         ("input_test", "yes"), ("parsimony", "backward"), ("parsimony_tol", -1), ("parsimony_penalty", np.nan),
         ("parsimony_alpha", 5), ("parsimony_holdout", 0), ("certify_test", "joint"), ("shrinkage", 0.5), ("n_jobs", 0),
-        ("random_state", "x"), ("verbose", -1), ("family", "gamma"), ("units", 3),
+        ("random_state", "x"), ("verbose", -1), ("family", "gamma"), ("units", 3), ("outliers", "drop"),
     ],
 )  # fmt: skip
 def test_a_bad_option_is_named(product_data, name, value):
     with pytest.raises(InputError, match=f"`{name}`"):
         BeamFeatRegressor(**{name: value}).fit(*product_data)
+
+
+@pytest.mark.parametrize("family", ["cox", "binomial", "poisson"])
+def test_separation_is_named(rng, family):
+    X = pd.DataFrame({"a": rng.normal(size=300), "treated": np.arange(300) % 3 == 0})
+    events = ~X["treated"] & (rng.random(300) < 0.7)
+    y = (rng.exponential(size=300), events) if family == "cox" else events.astype(int)
+    with pytest.warns(SeparationWarning, match=r"separated by \(treated == True\):"):
+        model = estimator_for(family, required=["a", "treated"]).fit(X, y)
+    assert -15 < np.ravel(model.coef_)[1] < -3 and "do not bound" in str(model.summary())
+
+
+def test_too_many_survival_probabilities_are_refused(rng):
+    X = rng.normal(size=(4000, 1))
+    model = BeamFeatSurvival(max_depth=0).fit(X, (rng.exponential(np.exp(X[:, 0])), np.ones(4000)))
+    with pytest.raises(LimitError, match="100,000 rows at 4,000 times.*`times`"):
+        model.predict_survival(np.zeros((100_000, 1)))
+    assert model.predict_survival(np.zeros((100_000, 1)), [1, 2]).shape == (100_000, 2)
+
+
+def test_an_unknown_keyword_is_named(product_data):
+    X, y = product_data
+    for function, arguments in [(screen_equation, ("x0",)), (stability_report, (BeamFeatRegressor(),))]:
+        with pytest.raises(InputError, match=f"`{function.__name__}` has no argument `group`"):
+            function(*arguments, X, y, group=y)

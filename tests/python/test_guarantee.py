@@ -52,6 +52,9 @@ def test_a_split_keeps_groups_whole(groups, fraction):
 QUICK = [(family, "global null") for family in FAMILIES] + [
     *(("gaussian", name) for name in ("partial null", "heavy tails", "n = 40", "unequal variance", "random walks")),
     *(("gaussian", name) for name in ("repeated measures", "repeated measures, groups", "copied rows")),
+    *(("gaussian", name) for name in ("shuffled, with a subject column", "30 distinct predictor rows")),
+    ("gaussian", "copied rows, numbered"),
+    ("cox", "shuffled, with a subject column"),
     ("binomial", "rare class"),
     ("binomial", "repeated measures"),
     ("cox", "heavy censoring"),
@@ -62,7 +65,9 @@ QUICK = [(family, "global null") for family in FAMILIES] + [
 def test_false_discovery_rate(cell):
     result = calibration.study(calibration.screen_errors, [cell], fits=60).iloc[0]
     assert result["fdr", "mean"] <= 0.1 + result["fdr", "sem"]
-    withdrawn = cell[1] in ("repeated measures", "random walks")
+    withdrawn = cell[1] in ("repeated measures", "random walks") or cell[1].endswith(
+        ("subject column", "predictor rows")
+    )
     assert result["claimed", "mean"] < 0.1 if withdrawn else result["claimed", "mean"] > 0.95
 
 
@@ -119,6 +124,38 @@ def test_sorted_independent_rows_keep_the_guarantee(key, noise):
         y = X[:, 0] ** 2 + 3 * np.sin(X[:, 0]) + X[:, 1] + noise * rng.normal(size=400)
         order = np.argsort(y) if key == "target" else np.lexsort((X[:, 1], X[:, 0]))
         assert BeamFeatRegressor().fit(X[order], y[order]).fdr_controlled_
+
+
+@pytest.mark.parametrize(
+    ("n_subjects", "name", "label"), [(30, "who", "s{}".format), (30, "code", int), (6, "PatientID", int)]
+)
+def test_a_column_that_marks_subjects_is_named(rng, n_subjects, name, label):
+    subjects = rng.permutation(300) % n_subjects
+    X = pd.DataFrame(rng.normal(size=(n_subjects, 3))[subjects] + rng.normal(0, 0.3, (300, 3))).add_prefix("x")
+    y = rng.normal(0, 2, n_subjects)[subjects] + rng.normal(size=300)
+    X[name] = list(map(label, subjects))
+    with pytest.warns(DependenceWarning, match=f"share a value of `{name}`"):
+        assert not BeamFeatRegressor().fit(X, y).fdr_controlled_
+    assert not screen_equation("x0 + x1", X, y)["fdr_controlled"].any()
+    assert BeamFeatRegressor().fit(X, y, groups=subjects).fdr_controlled_
+
+
+@pytest.mark.parametrize("design", ["replicated doses", "a factor with effects", "rounded columns", "a grid"])
+def test_ties_among_independent_rows_keep_the_guarantee(design):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        level = rng.permutation(300) % 30
+        X, effect = pd.DataFrame(rng.uniform(1, 5, (300, 3)), columns=list("abc")), 0
+        if design == "replicated doses":
+            X = X.iloc[level].reset_index(drop=True)
+        elif design == "a factor with effects":
+            X, effect = X.assign(site=[f"s{k}" for k in level]), rng.normal(size=30)[level]
+        elif design == "rounded columns":
+            X = (X + X[["c"]].to_numpy()).round(1)
+        else:
+            X = X.assign(a=1 + level % 10, b=1 + level // 10)
+        model = BeamFeatRegressor().fit(X, X["a"] * X["b"] + effect + rng.normal(size=300))
+        assert model.fdr_controlled_ and "(a * b)" in model.formulas()
 
 
 def test_copies_count_once(product_data):

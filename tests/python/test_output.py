@@ -1,11 +1,12 @@
 """Every form of the equation is run, and compared with `predict`."""
 
-import json
+import datetime
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import sympy
 from hypothesis import given
@@ -13,28 +14,11 @@ from hypothesis import strategies as st
 from matplotlib import mathtext, pyplot
 
 import beamsieve
-from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, BeamFeatTransformer, ModelFileError
-from beamsieve.output import latex, storage
+from beamsieve import BeamFeatClassifier, BeamFeatRegressor
+from beamsieve.output import latex
+from beamsieve.r import to_r_tibble
 
-FIXTURES = Path(__file__).parent / "fixtures"
 MATHS = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs", "pi")}
-HOSTILE = "a\"]]); stop('x') #`\\\n$%_{}"
-
-
-@pytest.fixture(params=["gaussian", "poisson", "binomial", "multinomial", "cox"])
-def fitted(request, messy):
-    table, y = messy
-    table = table.rename(columns={"NT-proBNP": HOSTILE})
-    model, target = {
-        "gaussian": (BeamFeatRegressor(parsimony_holdout=0.5, input_test=True), y),
-        "poisson": (BeamFeatRegressor(family="poisson"), y.round()),
-        "binomial": (BeamFeatClassifier(), y > 25),
-        "multinomial": (BeamFeatClassifier(), pd.cut(y, [-99, 22, 32, 99], labels=["low", HOSTILE, "high"])),
-        "cox": (BeamFeatSurvival(), (y.max() - y, np.arange(600) % 4 > 0)),
-    }[request.param]
-    model.fit(table, target)
-    expected = model.predict_proba(table) if hasattr(model, "predict_proba") else model.predict(table)
-    return model, table, target, expected[:, 1] if request.param == "binomial" else expected
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -53,17 +37,86 @@ def test_the_printed_equation_matches_predict(seed):
 
 def test_the_python_function_runs_alone(fitted):
     model, table, _, expected = fitted
-    namespace = {}
-    exec(model.to_python("f"), namespace)
-    np.testing.assert_allclose(namespace["f"](table), expected, rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(exported(model)(table), expected, rtol=1e-9, atol=1e-12)
 
 
 def test_the_r_function_runs_alone(fitted, r):
-    from beamsieve.r import to_r_tibble
-
     model, table, _, expected = fitted
     data = r("function(d) { d$seen <- as.Date(d$seen); d }")(to_r_tibble(table.assign(seen=table["seen"].astype(str))))
     np.testing.assert_allclose(np.array(r(model.to_r("f") + "f")(data)), expected, rtol=1e-9, atol=1e-12)
+
+
+def exported(model):
+    namespace = {}
+    exec(model.to_python("f"), namespace)
+    return namespace["f"]
+
+
+def test_the_python_function_takes_what_predict_takes(messy):
+    table, y = messy
+    model = BeamFeatRegressor().fit(table, y)
+    forms = [
+        table.assign(seen=table["seen"].dt.to_period("M")),
+        table.assign(seen=[datetime.date(9999, 12, 31), None, *table["seen"].dt.date[2:]]),
+        table.assign(seen=table["seen"].dt.tz_localize("Asia/Tokyo"), site=table["site"] + "\u00a0"),
+        pl.from_pandas(table),
+        pa.Table.from_pandas(table.iloc[:, ::-1]),
+        table.to_numpy(),
+    ]
+    for form in forms:
+        np.testing.assert_allclose(exported(model)(form), model.predict(form), rtol=1e-12)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2, 3, 4], [4, 0, 3, 1, 2], [10, 20, 30, 40, 50]])
+def test_columns_labelled_by_integers_are_matched_by_label(product_data, labels):
+    X, y = product_data
+    table = pd.DataFrame(X, columns=labels)
+    model = BeamFeatRegressor().fit(table, y)
+    for form in (table, table.iloc[:, ::-1], table.sort_index(axis=1)):
+        np.testing.assert_allclose([model.predict(form), exported(model)(form)], [model.predict(X)] * 2, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("is_classifier", [False, True])
+def test_exports_equal_predict_outside_a_terms_domain(product_data, r, is_classifier):
+    X, y = product_data
+    model = (BeamFeatClassifier if is_classifier else BeamFeatRegressor)(required="log(x2)")
+    model.fit(X, y > 12 if is_classifier else y)
+    X[:2, 2] = 0, -1
+    expected = model.predict_proba(X)[:3, 1] if is_classifier else model.predict(X)[:3]
+    np.testing.assert_allclose(exported(model)(X[:3]), expected, rtol=1e-9)
+    in_r = r(f"{model.to_r('f')}function(d) suppressWarnings(f(d))")(to_r_tibble(pd.DataFrame(X[:3])))
+    np.testing.assert_allclose(np.array(in_r), expected, rtol=1e-9)
+
+
+def test_an_offset_is_not_mistaken_for_a_column_of_that_name(product_data, rng):
+    X, y = product_data
+    table, offset = pd.DataFrame(X, columns=["offset", *"bcde"]), rng.normal(size=400)
+    model = BeamFeatRegressor().fit(table, y + offset, offset=offset)
+    function = sympy.lambdify(sympy.symbols("offset b offset_"), model.to_sympy())
+    np.testing.assert_allclose(function(X[:, 0], X[:, 1], offset), model.predict(table, offset=offset))
+    assert "+ offset_" in model.equation()
+
+
+def test_an_empty_model_says_so_in_a_notebook(rng):
+    model = BeamFeatRegressor().fit(rng.normal(size=(50, 2)), rng.normal(size=50))
+    assert all("no term passed the screen" in shown for shown in model._repr_mimebundle_().values())
+
+
+@pytest.mark.parametrize(
+    ("law", "printed"),
+    [("a * b", "y = 1*(x0 * x1)"), ("70 * a**0.75", "y = 70*x0^0.75"), ("2 * a + 1e-6", "y = 2*x0 + 1e-06")],
+)
+def test_an_exact_fit_prints_no_rounding_error(rng, law, printed):
+    X = rng.uniform(1, 5, (200, 2))
+    assert BeamFeatRegressor().fit(X, eval(law, {"a": X[:, 0], "b": X[:, 1]})).equation().split("   [")[0] == printed
+
+
+def test_no_constant_is_printed_to_the_last_bit():
+    X = np.random.default_rng(12).integers(0, 8, (12, 3))
+    report = BeamFeatRegressor().fit(X, X[:, 0] ** 3 - X[:, 0]).selection_report_
+    assert any(re.search(r"\^\d\.\d", row["formula"]) for row in report)
+    assert not any(re.search(r"\d{9}", row["formula"]) for row in report)
 
 
 def test_latex_typesets_and_shows_in_a_notebook(rng):
@@ -78,67 +131,6 @@ def test_latex_typesets_and_shows_in_a_notebook(rng):
 def test_any_text_stays_text_in_latex(text):
     rest = re.sub(r"\\[#$%&_{}]|\\(backslash\{\}|hat\{\\ \}|grave\{\\ \}|sim|vert)", "", latex.words(text))
     assert set(re.sub(r"\\text\{[^#$%&_{}\\^~<>]*\}", "", rest)) <= set("{}<>")
-
-
-def test_a_saved_model_comes_back_whole(fitted, tmp_path):
-    model, table, _, _ = fitted
-    model.save(tmp_path / "model.json")
-    loaded = beamsieve.load(tmp_path / "model.json")
-    assert type(loaded) is type(model) and loaded.get_params() == model.get_params()
-    assert np.array_equal(loaded.predict(table), model.predict(table))
-    assert (str(loaded.summary()), loaded.equations()) == (str(model.summary()), model.equations())
-    assert (loaded.selection_report_, loaded.input_report_) == (model.selection_report_, model.input_report_)
-    text = (tmp_path / "model.json").read_text()
-    assert not any(repr(value) in text for value in table["dose (mg/kg)"].tolist())
-    assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
-
-
-def test_a_transformer_is_saved_as_one(product_data, tmp_path):
-    X, y = product_data
-    BeamFeatTransformer().fit(X, y).save(tmp_path / "model.json")
-    assert np.array_equal(beamsieve.load(tmp_path / "model.json").transform(X)[:, 0], X[:, 0] * X[:, 1])
-
-
-def test_a_failed_save_keeps_the_old_file(product_data, tmp_path, monkeypatch):
-    path = tmp_path / "model.json"
-    path.write_text("old")
-    monkeypatch.setattr(storage.os, "fsync", lambda _: (_ for _ in ()).throw(OSError("disk full")))
-    with pytest.raises(OSError, match="disk full"):
-        BeamFeatRegressor().fit(*product_data).save(path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
-
-
-def test_the_version_1_file_opens():
-    model = beamsieve.load(FIXTURES / "model-v1.json")
-    expected = json.loads((FIXTURES / "model-v1-expected.json").read_text())
-    rows = pd.DataFrame(expected["rows"]).astype({"seen": "M8[s]"})
-    assert str(model.summary()) == expected["summary"]
-    np.testing.assert_allclose(model.predict(rows), expected["predictions"], rtol=1e-14)
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda text: text[:500], "damaged"),
-        (lambda text: text.replace('"slopes": [[', '"slopes": [[1'), "checksum"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer release"),
-        (lambda text: "[" * 100_000, "damaged"),
-        (lambda text: '{"a": 1}', "not a beamsieve model"),
-        (lambda text: "", "damaged"),
-    ],
-)
-def test_a_damaged_or_newer_file_is_refused(tmp_path, damage, message):
-    (tmp_path / "bad.json").write_text(damage((FIXTURES / "model-v1.json").read_text()))
-    with pytest.raises(ModelFileError, match=f"bad.json.*{message}"):
-        beamsieve.load(tmp_path / "bad.json")
-
-
-def test_a_forged_file_cannot_put_code_into_exports():
-    document = json.loads((FIXTURES / "model-v1.json").read_text())
-    document["model"]["terms"][0] = ["system", document["model"]["terms"][0]]
-    document["sha256"] = storage._checksum(document["model"])
-    with pytest.raises(ModelFileError, match="unknown function"):
-        storage.loads(json.dumps(document))
 
 
 def test_plots_show_the_model(fitted):

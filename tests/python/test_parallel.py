@@ -1,6 +1,7 @@
 """Processes and a real Dask cluster on loopback give the serial results."""
 
 import os
+import warnings
 from pathlib import Path
 
 import joblib
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import beamsieve
 from beamsieve.parallel import run_tasks
@@ -37,6 +39,17 @@ def client():
 
 def test_processes_match_serial():
     assert everything(2) == everything(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_other_backends_match_serial_and_leave_the_process_as_it_was(backend):
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info(), list(warnings.filters)
+        with joblib.parallel_config(backend=backend):
+            found = everything(2)
+        assert (threadpool_info()[: len(before[0])], warnings.filters) == before
+    assert found == everything(1)
 
 
 def test_dask_matches_serial(client):

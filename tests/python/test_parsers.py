@@ -13,8 +13,8 @@ from beamsieve.formulas.deparse import backtick, deparse
 from beamsieve.formulas.design import plan
 from beamsieve.formulas.expand import expand
 from beamsieve.formulas.syntax import Name, parse, variables
+from beamsieve.table.containers import read_frame
 from beamsieve.table.encoding import learn
-from beamsieve.table.read import read_frame
 from beamsieve.terms.evaluate import evaluate_all
 from beamsieve.terms.parse import Reader, equation_terms
 from beamsieve.terms.render import Notation

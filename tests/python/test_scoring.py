@@ -95,7 +95,7 @@ def test_all_candidates_share_rows_and_failures_have_reasons(data):
     assert "Dropped 10 row" in str(caught[0].message) and "5 candidate(s) failed" in str(caught[1].message)
     assert scored["score"][0] == pytest.approx(score_candidate_formulas(["y ~ a"], data[10:])["score"][0])
     assert scored["score"].isna().tolist() == [False, False, True, True, True, True, True]
-    for reason, cause in zip(scored["reason"][2:], ["undefined", "`absent`", "system()", "factor", "response"]):
+    for reason, cause in zip(scored["reason"][2:], ["undefined", "`absent`", "system()", "random effects", "response"]):
         assert cause in reason
 
 

@@ -1,11 +1,14 @@
 """Tables as users have them give the clean table's result, or a message that names the cause."""
 
+import datetime
 import decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from rpy2 import robjects
 
 from beamsieve import (
     BeamFeatClassifier,
@@ -16,6 +19,7 @@ from beamsieve import (
     ExtrapolationWarning,
     InputError,
     LimitError,
+    score_candidate_formulas,
 )
 
 
@@ -51,6 +55,8 @@ def test_containers_and_dtypes_do_not_matter(messy, fit_any):
         table.astype({"site": "category"}),
         table.assign(site=table["site"] + " ", seen=table["seen"].dt.tz_localize("UTC")),
         table.assign(seen=table["seen"].dt.date, **{"NT-proBNP": table["NT-proBNP"].map(decimal.Decimal)}),
+        pa.Table.from_pandas(table.astype({"site": "category"})),
+        pa.Table.from_pandas(table.astype({"site": "category"})).to_pandas(types_mapper=pd.ArrowDtype),
         table.set_axis(np.arange(len(table)) % 7),
         pl.DataFrame({name: column.tolist() for name, column in table.items()}).fill_nan(None),
     ]
@@ -153,28 +159,6 @@ def test_years_and_timestamps_give_centred_terms(rng, low, peak, high):
     assert float(formula.removeprefix("(when - ").removesuffix(")^2")) == pytest.approx(peak, abs=(high - low) / 100)
 
 
-@pytest.mark.parametrize("column", ["y", "a", "d"])
-@pytest.mark.parametrize("skewed", [False, True])
-def test_one_mistyped_value_is_discounted_and_named(column, skewed):
-    for seed in range(8):
-        rng = np.random.default_rng(seed)
-        values = rng.lognormal(0.5, 0.5, (300, 4)) if skewed else rng.uniform(1, 6, (300, 4))
-        table = pd.DataFrame(values, columns=list("abcd"), index=[f"row{i}" for i in range(300)])
-        table["y"] = table["a"] * table["b"] + rng.normal(0, 0.3, 300)
-        table.loc[f"row{seed}", column] *= 100
-        model = BeamFeatRegressor().fit(table.drop(columns="y"), table["y"])
-        sound = table.drop(index=f"row{seed}")
-        assert model.formulas()[0] == "(a * b)" and np.abs(model.predict(sound) - sound.eval("a * b")).mean() < 0.1
-        assert model.discounted_rows_ == ([] if column == "d" else [f"row{seed}"])
-
-
-def test_a_skewed_target_is_left_alone():
-    for seed in range(30):
-        rng = np.random.default_rng(seed)
-        X = rng.normal(size=(300, 3))
-        assert BeamFeatRegressor().fit(X, np.exp(X[:, 0] + rng.normal(size=300))).discounted_rows_ == []
-
-
 def test_stray_rows_get_a_warning_that_names_the_term(rng):
     X = rng.uniform(1, 30, (500, 2))
     y = np.log(X[:, 0]) + rng.normal(0, 0.05, 500)
@@ -196,13 +180,86 @@ def test_a_threshold_on_tied_values_does_not_depend_on_units(rng):
         np.testing.assert_allclose(BeamFeatRegressor().fit(X * unit, y).predict(X * unit), plain, atol=1e-8)
 
 
-def test_a_mistyped_predictor_is_named_in_every_family(product_data, rng):
+def test_any_table_with_names_is_matched_by_them(product_data):
     X, y = product_data
-    eta = y / 3 - 4
-    fits = [
-        (BeamFeatClassifier(), eta + rng.logistic(size=400) > 0),
-        (BeamFeatSurvival(), (rng.exponential(np.exp(-eta)), np.ones(400))),
-        (BeamFeatRegressor(family="poisson"), rng.poisson(np.exp(eta / 3 + 1))),
-    ]
-    X[9, 0] *= 100
-    assert [model.fit(X, target).discounted_rows_ for model, target in fits] == [[9]] * 3
+    table = pd.DataFrame(X, columns=list("abcde"))
+    model, other = BeamFeatRegressor().fit(pa.Table.from_pandas(table), pa.array(y)), table.iloc[:, ::-1]
+    assert model.formulas() == ["(a * b)"]
+    forms = [pa.Table.from_pandas(other), pa.RecordBatch.from_pandas(other), other.to_dict("records")]
+    for form in [*forms, list(other.itertuples(index=False)), other.to_records(index=False), other.to_dict("list")]:
+        assert np.array_equal(model.predict(form), model.predict(table))
+
+
+@pytest.mark.parametrize("variant", ["Male", "MALE", "ｍale"])
+def test_two_spellings_of_a_level_are_named(product_data, rng, variant):
+    X, y = product_data
+    table = pd.DataFrame({"a": X[:, 0], "sex": rng.choice(["female", "male", variant], 400)})
+    with pytest.raises(InputError, match=f"`sex` has levels that differ only in case.*'{variant}'"):
+        BeamFeatRegressor().fit(table, y)
+    with pytest.warns(DataWarning, match="`sex` has levels that differ only in case"):
+        BeamFeatRegressor().fit(table.astype({"sex": "category"}), y)
+
+
+def test_rows_in_another_order_are_refused(product_data):
+    table, y = pd.DataFrame(product_data[0], columns=list("abcde")), pd.Series(product_data[1]).abs()
+    by_a, model, ones = table.sort_values("a"), BeamFeatRegressor().fit(table, y), y * 0 + 1
+    for call, name in [
+        (lambda: BeamFeatRegressor().fit(by_a, y), "y"),
+        (lambda: BeamFeatRegressor().fit(table, y.sort_values()), "y"),
+        (lambda: BeamFeatRegressor().fit(by_a, y[by_a.index], groups=y // 1), "groups"),
+        (lambda: BeamFeatRegressor().fit(by_a.to_numpy(), y[by_a.index], ones), "sample_weight"),
+        (lambda: BeamFeatSurvival().fit(by_a, (y[by_a.index], ones)), "y"),
+        (lambda: model.predict(by_a, offset=y), "offset"),
+        (lambda: model.score(by_a, y), "y"),
+        (lambda: score_candidate_formulas(["a ~ b"], by_a, metric="rmse", groups=y // 1), "groups"),
+    ]:
+        with pytest.raises(InputError, match=f"`{name}` has the row labels of .* in another order"):
+            call()
+
+
+def test_every_way_to_mark_a_missing_target(product_data, r):
+    X, y = product_data
+    y, gaps = y.round().astype(int), np.arange(400) < 3
+    in_r = r("function(y) replace(y, 1:3, NA)")(robjects.IntVector(y.tolist()))
+    as_64_bits, as_spss = (
+        r("bit64::as.integer64")(in_r),
+        r("function(y) haven::labelled_spss(replace(y, 1:3, 999L), na_values = 999L)")(in_r),
+    )
+    expected = BeamFeatRegressor().fit(X[3:], y[3:]).equation()
+    for form in (
+        in_r,
+        np.asarray(in_r),
+        list(in_r),
+        as_64_bits,
+        as_spss,
+        np.ma.array(y, mask=gaps),
+        pa.array(y, mask=gaps),
+    ):
+        assert BeamFeatRegressor().fit(X, form).equation() == expected
+
+
+def test_r_vectors_keep_their_meaning(product_data, r):
+    X, y = product_data
+    labels = r("function(y) factor(ifelse(y > 12, 'high', 'low'))")(robjects.FloatVector(y))
+    assert BeamFeatClassifier().fit(X, labels).classes_.tolist() == ["high", "low"]
+    times = r("function(y) Surv(50 - y, y > 3)")(robjects.FloatVector(y))
+    assert BeamFeatSurvival().fit(X, times).equation() == BeamFeatSurvival().fit(X, (50 - y, y > 3)).equation()
+
+
+def test_dates_far_in_the_future_are_dates(rng):
+    days = rng.integers(0, 900, 200)
+    table = pd.DataFrame({"end": [datetime.date(2020, 1, 1) + datetime.timedelta(int(day)) for day in days]})
+    model = BeamFeatRegressor().fit(table, days + rng.normal(size=200))
+    last = datetime.date(9999, 12, 31)
+    expected = model.intercept_ + model.coef_[0] * (last - datetime.date(2020, 1, 1)).days
+    for column in ([last], np.array([last], "M8[s]"), pd.PeriodIndex([last], freq="D")):
+        assert model.predict(pd.DataFrame({"end": column}))[0] == pytest.approx(expected)
+    table.loc[0, "end"] = last
+    assert BeamFeatRegressor().fit(table, days + rng.normal(size=200)).discounted_rows_ == [0]
+
+
+@pytest.mark.parametrize("unit", ["degC", "degF", "dB"])
+def test_a_unit_without_a_true_zero_is_refused(product_data, unit):
+    with pytest.raises(InputError, match="column `x0` the unit .* whose 0 is"):
+        BeamFeatRegressor(units={"x0": unit}).fit(*product_data)
+    assert BeamFeatRegressor(units={"x0": "delta_degC", "x1": "K"}).fit(*product_data).formulas() == ["(x0 * x1)"]

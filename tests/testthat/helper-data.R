@@ -29,3 +29,13 @@ in_new_process <- function(code, env = character()) {
   withr::local_envvar(c(R_TESTS = "", env))
   suppressWarnings(system2(file.path(R.home("bin"), "Rscript"), script, stdout = TRUE, stderr = TRUE))
 }
+
+labelled_data <- function(n = 800) {
+  data <- product_data(n)
+  withr::local_seed(4)
+  eta <- data$a * data$b / 6 - 2
+  cbind(data[1:3],
+    sick = as.numeric(runif(n) < plogis(eta)), count = rpois(n, exp(eta)), w = sample(1:3, n, TRUE),
+    time = ceiling(10 * rexp(n, exp(eta))), status = rbinom(n, 1, 0.7), y = data$y
+  )
+}

@@ -10,6 +10,18 @@ test_that("an active environment is used when RETICULATE_PYTHON is not set", {
   expect_identical(normalizePath(shown), normalizePath(prefix))
 })
 
+test_that("use_python() outranks an active environment", {
+  skip_on_os("windows")
+  python <- reticulate::import("sys")$executable
+  chosen <- withr::local_tempdir()
+  system2(python, c("-m", "venv", "--system-site-packages", "--without-pip", chosen))
+  shown <- in_new_process(
+    c(sprintf("reticulate::use_python('%s/bin/python', required = TRUE)", chosen), draw, "cat(reticulate::py_exe())"),
+    c(RETICULATE_PYTHON = NA, VIRTUAL_ENV = NA, CONDA_PREFIX = reticulate::import("sys")$prefix)
+  )
+  expect_match(shown, basename(chosen), fixed = TRUE)
+})
+
 test_that("a Python that cannot be used gives one message with the fix", {
   shown <- paste(in_new_process(draw, c(RETICULATE_PYTHON = tempfile())), collapse = " ")
   expect_match(shown, "needs Python 3.10.*pip install numpy")

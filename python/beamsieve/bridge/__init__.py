@@ -18,6 +18,7 @@ _R_WORDS = [
     ("`sample_weight`", "`weights`"),
     ("use a classifier", "make it a factor"),
     ("Use a regressor, or give class labels", "Change `family`, or make it a factor"),
+    ('`outliers="keep"`', '`outliers = "keep"`'),
     ("make it categorical", "make it a factor"),
     (r"\bsample\(s\)", "row(s)"),
     (r"(?<![`'\w])True\b", "TRUE"),
@@ -53,7 +54,9 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
             reply["value"] = getattr(commands, name)(**arguments)
         except Exception as error:  # an interrupt is no Exception, so it still reaches R
             reply["error"] = _condition(error)
-    return reply | {"warnings": [_condition(w.message) for w in caught if isinstance(w.message, Warning)]}
+    # A library's notice to programmers is nothing that an R user could act on.
+    shown = [w.message for w in caught if not issubclass(w.category, DeprecationWarning | FutureWarning)]
+    return reply | {"warnings": [_condition(warning) for warning in shown if isinstance(warning, Warning)]}
 
 
 def close() -> None:

@@ -1,24 +1,26 @@
 """One command for each thing that R asks of the core."""
 
-import warnings
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .. import checks, settings
+from .. import checks, residuals, settings
+from ..arrays import Array
 from ..assemble import fit_equation
 from ..audit import audit
-from ..errors import InputError, listing
+from ..errors import InputError, listing, quietly
 from ..formulas import scoring, search, weights
+from ..formulas.deparse import backtick, deparse
 from ..formulas.pool import Pool
 from ..formulas.sample import r_seed
 from ..formulas.stream import Stream, seeded_state
+from ..formulas.syntax import Chain, Name, parse
 from ..model import Model
-from ..output import code, latex, plot_data, storage, text
+from ..output import latex, plot_data, python_code, r_code, storage, text
 from ..stability import study
-from ..table.targets import Training, read_training
+from ..table.targets import Training, class_codes, numeric_target, read_training
 from .transfer import column_from_r, lists_from_r, table_from_r, table_to_r
 
 Plain = dict[str, Any]
@@ -33,12 +35,14 @@ def _options(given: Plain | list) -> settings.Options:
 
 def _target(rows: Plain) -> Any:
     y = column_from_r(rows["y"])
+    if rows["family"] == "classes" and y.dtype.kind == "f" and (y.dropna() % 1 == 0).all():
+        return y.astype("Int64")
     return (y, column_from_r(rows["event"])) if rows["family"] == "cox" else y
 
 
 def _training(rows: Plain) -> Training:
     vectors = {name: column_from_r(rows.get(name)) for name in ("sample_weight", "groups", "offset")}
-    return read_training(table_from_r(rows["table"]), _target(rows), rows["family"], **vectors)
+    return read_training(table_from_r(rows["table"]), _target(rows), rows["family"], keep_class_order=True, **vectors)
 
 
 @lru_cache(maxsize=8)
@@ -51,18 +55,18 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
     return {
         "model": saved,
         "family": model.family,
-        "target": model.target,
+        "target": target.text if isinstance(target := parse(model.target), Name) else model.target,
         "classes": None if model.classes is None else [str(label) for label in model.classes],
         "columns": [model.encoding.sources[position].name for position in model.sources],
         "terms": model.formulas,
-        "r_terms": code.r_formula_terms(model, dict(expressions)),
+        "r_terms": r_code.r_formula_terms(model, dict(expressions)),
         "coefficients": np.column_stack([model.intercept, model.slopes]),
         "equation": text.equation(model),
         "selection_report": table_to_r(evidence.selection),
         "input_report": table_to_r(evidence.inputs),
         "certification_result": table_to_r(evidence.retest),
         "fdr_scope": evidence.scope,
-        "discounted_rows": evidence.discounted,
+        "discounted_rows": [np.nan if label is None else label for label in evidence.discounted],
         "left_out_columns": model.encoding.left_out,
         "n_used": evidence.rows["used"],
         "explained": evidence.explained,
@@ -78,20 +82,45 @@ def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: A
     return found
 
 
+def _target_label(code: str, is_classes: bool) -> str:
+    """The left side of the equation, from the R code of the response."""
+    try:
+        node = parse(code)
+    except InputError:
+        return backtick(code)
+    return f"({deparse(node)})" if is_classes and isinstance(node, Chain) else deparse(node)
+
+
 def fit(rows: Plain, options: Plain, target: str, expressions: Plain) -> Plain:
     training = _training(rows)
-    model = fit_equation(training, _options(options), text.target_label(target))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    model = fit_equation(training, _options(options), _target_label(target, training.classes is not None))
+    with quietly():
         fitted = _predictions(model, table_from_r(rows["table"]), rows.get("offset"))
-    if model.family == "cox":
-        used = np.flatnonzero(~training.frame.index.isin(model.evidence.discounted))
-        outcome, positions = training.outcome.take(used), training.positions[used]
-        fitted["residuals"] = np.full(len(fitted["link"]), np.nan)
-        fitted["residuals"][positions] = (
-            outcome.expand(fitted["link"][positions].T - outcome.offset).score[0] / outcome.weight
-        )
-    return _describe(model, storage.dumps(model), expressions) | {"fitted": fitted}
+    return _describe(model, storage.dumps(model, whole=True), expressions) | {"fitted": fitted}
+
+
+def _used(model: Model, rows: Plain) -> tuple[Training, Array]:
+    """The usable rows, and which of those the final fit had."""
+    with quietly():
+        training = _training(rows)
+    return training, np.flatnonzero(~training.frame.index.isin(model.evidence.discounted))
+
+
+def used_rows(model: str, rows: Plain) -> Array:
+    training, used = _used(_loaded(model), rows)
+    return training.positions[used] + 1.0
+
+
+def residuals_of(model: str, rows: Plain, link: Array, kind: Any) -> Array:
+    loaded, weight = _loaded(model), column_from_r(rows.get("sample_weight"))
+    with np.errstate(all="ignore"):
+        if loaded.family != "cox":
+            y = numeric_target(_target(rows)) if loaded.classes is None else class_codes(loaded.classes, _target(rows))
+            return residuals.of_glm(loaded, link.T, y, np.asarray(1.0 if weight is None else weight), kind)
+        training, used = _used(loaded, rows)
+        found, positions = np.full(len(link), np.nan), training.positions[used]
+        found[positions] = residuals.of_cox(training.outcome.take(used), link[positions].T, kind)
+    return found
 
 
 def predict(model: str, table: Plain, offset: Any, times: Any) -> Plain:
@@ -102,18 +131,24 @@ def render(model: str, what: str, argument: Any = None) -> Any:
     loaded = _loaded(model)
     if what == "summary":
         return {"table": table_to_r(text.coefficient_table(loaded)), "statement": text.statement(loaded)}
+    if what == "tidy":
+        return table_to_r(text.tidy_table(loaded, **argument))
+    if what == "digits":
+        return text.equation(loaded, digits=argument)
     if what in ("equations", "latex"):
         return text.equations(loaded) if what == "equations" else latex.equation(loaded)
-    return {"equation": text.equation, "r": code.r_function, "python": code.python_function}[what](loaded, argument)  # type: ignore[operator]
+    return {"equation": text.equation, "r": r_code.r_function, "python": python_code.python_function}[what](
+        loaded, argument
+    )  # type: ignore[operator]
 
 
 def save(model: str, path: str) -> None:
-    storage.write(path, model)
+    storage.write(path, storage.dumps(*storage.loads(model)))
 
 
 def load(path: str) -> Plain:
     model, is_transformer = storage.loads(storage.read(path), f"The file {path!r}")
-    return _describe(model, storage.dumps(model, is_transformer), {})
+    return _describe(model, storage.dumps(model, is_transformer, whole=True), {})
 
 
 def picture(kind: str, model: str | None = None, rows: Plain | None = None, table: Plain | None = None) -> Plain:
@@ -191,4 +226,4 @@ def search_formulas(discover: Any, **arguments: Any) -> Plain:
         discover = _options(_loaded(discover["model"]).options if "model" in discover else discover)
     found = search.search_formulas(discover=discover, **_scoring_arguments(**arguments))
     tables = {name: table_to_r(getattr(found, name)) for name in ("best", "outer", "weights", "fold_weights")}
-    return {"tables": tables, "folds": found.folds.astype(float)}
+    return {"tables": tables, "headline": found.headline, "folds": found.folds.astype(float)}

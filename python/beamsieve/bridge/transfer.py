@@ -5,24 +5,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..table.containers import R_ATTRIBUTES, RAttributes, from_seconds
+
 
 def column_from_r(column: Any) -> Any:
     """R sends every column as doubles, with its kind and any levels. A missing value is NaN."""
     if not isinstance(column, dict) or "kind" not in column:
         return column
     kind, values = column["kind"], np.ravel(column["values"])
-    if kind in ("factor", "text"):
+    if kind in ("factor", "ordered", "text"):
         codes = np.nan_to_num(values, nan=0).astype(int) - 1
-        factor = pd.Series(pd.Categorical.from_codes(codes, pd.Index(column["levels"], dtype=object)))
-        return factor if kind == "factor" else factor.astype(object)
+        factor = pd.Series(
+            pd.Categorical.from_codes(codes, pd.Index(column["levels"], dtype=object), kind == "ordered")
+        )
+        return factor.astype(object) if kind == "text" else factor
     if kind in ("date", "duration"):
-        ticks = np.where(np.isfinite(values), np.round(values * 1e6), np.iinfo(np.int64).min).astype(np.int64)
-        return pd.Series(ticks.view("M8[us]" if kind == "date" else "m8[us]"))
+        return from_seconds(values, kind)
     return pd.Series(values).astype("boolean" if kind == "boolean" else float)
 
 
 def table_from_r(table: dict[str, Any] | None) -> pd.DataFrame | None:
-    """Numbers come as one matrix, and `others` by position. Rows are labelled from 1, as in R."""
+    """Numbers come as one matrix, and `others` by position. Rows have R's names, by default from 1."""
     if table is None:
         return None
     n_rows = int(table["n_rows"])
@@ -35,8 +38,15 @@ def table_from_r(table: dict[str, Any] | None) -> pd.DataFrame | None:
     places = [place for place in range(len(table["names"])) if place not in others]
     frame = pd.DataFrame(numbers, columns=places, copy=False)
     if others:
-        frame = pd.concat([frame, pd.DataFrame(others)], axis=1).sort_index(axis=1)
+        frame = pd.concat([frame, pd.DataFrame(others)], axis=1).sort_index(axis=1) if places else pd.DataFrame(others)
     frame.columns, frame.index = pd.Index(table["names"], dtype=object), pd.RangeIndex(1, n_rows + 1)
+    if table.get("row_names") is not None:
+        frame.index = pd.Index(np.ravel(table["row_names"]))
+    frame.attrs[R_ATTRIBUTES] = {
+        table["names"][int(column["position"]) - 1]: RAttributes(**column["attributes"])
+        for column in table["others"]
+        if column.get("attributes")
+    }
     return frame
 
 

@@ -51,8 +51,17 @@ def copied_rows(values: list[Array], target: Array) -> Array | None:
             chance = max(chance, near * agreement[position] / (1 - agreement[position]))
     labels = np.unique(keys, return_inverse=True)[1]
     # A noise-free target on a small grid repeats itself, and that is no copying.
-    on_a_grid = labels.max() < n / 10 and observed < 2 * pairs * agreement[target.shape[1] :].prod()
+    on_a_grid = target.size and labels.max() < n / 10 and observed < 2 * pairs * agreement[target.shape[1] :].prod()
     return None if on_a_grid or observed <= 2 * chance + 3 * np.sqrt(chance) else labels
+
+
+def is_row_number(column: Array) -> bool:
+    """Whether the column counts rows: whole numbers, all different, and either in order or with few gaps."""
+    if column[0] % 1 != 0 or len(set(column[:50].tolist())) < min(len(column), 50) or (column % 1 != 0).any():
+        return False
+    steps = np.diff(column)
+    is_dense = np.ptp(column) < 2 * len(column) and len(np.unique(column)) == len(column)
+    return bool(is_dense or (steps > 0).all() or (steps < 0).all())
 
 
 def _follows_itself(series: Array, threshold: float) -> Array:
@@ -68,7 +77,7 @@ def _follows_itself(series: Array, threshold: float) -> Array:
     return found & (energy > 1e-3 * series.shape[1])
 
 
-def _detrended(series: Array, key: Array, pieces: int) -> Array:
+def detrended(series: Array, key: Array, pieces: int) -> Array:
     """What is left of each row beyond a piecewise-linear function of the sorted `key`."""
     levels, codes = np.unique(key, return_inverse=True)
     if len(levels) <= pieces:
@@ -79,7 +88,7 @@ def _detrended(series: Array, key: Array, pieces: int) -> Array:
     return series - np.linalg.lstsq(basis.T.astype(float), series.T, rcond=None)[0].T @ basis
 
 
-def _ranked(series: Array) -> Array:
+def ranked(series: Array) -> Array:
     return standardise(pd.DataFrame(series.T).rank().to_numpy().T)[0]
 
 
@@ -113,22 +122,22 @@ def ordered_dependence(features: Array, target: Array, residual: Array) -> bool:
     threshold = 3.2 if n >= 100 else 2.5
     among_columns = threshold + 0.25 * np.log(len(features))
     sorted_target, sorted_features = _is_sorted(target), _is_sorted(features)
-    features_ranked, target_ranked = _ranked(features), _ranked(target)
+    features_ranked, target_ranked = ranked(features), ranked(target)
     if sorted_features.any():
         keys = features[sorted_features]
         key = keys[np.count_nonzero(np.diff(keys, axis=1), axis=1).argmax()]
         n_levels = len(np.unique(key))
-        left = _detrended(_ranked(residual), key, n_levels if n_levels <= min(n / 8, 50) else pieces)
+        left = detrended(ranked(residual), key, n_levels if n_levels <= min(n / 8, 50) else pieces)
         if _follows_itself(left, threshold + 0.5).any():
             return True
         if n_levels > n / 2:
             return False
         # A sorted identifier: its levels are subjects if other columns and the target keep to them.
-        features_ranked, target_ranked = (_detrended(s, key, 5) for s in (features_ranked, target_ranked))
+        features_ranked, target_ranked = (detrended(s, key, 5) for s in (features_ranked, target_ranked))
         codes = np.unique(key, return_inverse=True)[1]
         between = (sum_by_group(features_ranked, codes) ** 2 / np.bincount(codes)).sum(axis=1)
         features_ranked = features_ranked[between > 0.3 * row_dots(features_ranked, features_ranked)]
     elif sorted_target.any():
         key = target[sorted_target][0]
-        return bool(_follows_itself(_detrended(features_ranked, key, pieces), among_columns + 0.5).any())
+        return bool(_follows_itself(detrended(features_ranked, key, pieces), among_columns + 0.5).any())
     return bool(_follows_itself(target_ranked, 1.5).any() and _follows_itself(features_ranked, among_columns).any())

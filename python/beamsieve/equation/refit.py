@@ -24,10 +24,20 @@ class Coefficients(NamedTuple):
     intercept: Array
     fit: Fit
     is_shrunk: bool
+    is_unbounded: Array  # for each term, whether it separates the outcomes
 
 
 def _unpenalised(sample: Sample, design: Array) -> Fit:
     return fit_model(sample.outcome, design, ridge=0.0, tolerance=1e-16, max_steps=25)
+
+
+def _unbounded(fit: Fit) -> Array:
+    """Marks the coefficients with no finite maximum: Newton's method still moves them when the deviance has settled."""
+    if fit.outcome.quadratic:
+        return np.zeros(len(fit.design) - 1, dtype=bool)
+    step = solve(fit.information(), (fit.at.score @ fit.design.T).ravel()).reshape(fit.coef.shape)
+    is_moving = np.ptp(step @ fit.design, axis=1).max() > 0.1
+    return is_moving & ((np.abs(step).max(axis=0) * np.ptp(fit.design, axis=1))[1:] > 0.1)
 
 
 def best_ridge(outcome: Outcome, base: Array, values: Array) -> Fit:
@@ -54,24 +64,41 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
     means, spreads = np.zeros(len(terms)), np.zeros(len(terms))
     for row, term in enumerate(terms):
         design[row + 1], (means[row],), (spreads[row],) = standardise(sample.values([term]))
+    is_unbounded = np.zeros(len(terms), dtype=bool)
+    shrunk = None
     if blended is not None:
         coef = np.column_stack([blended[:, 0] + blended[:, 1:] @ means, blended[:, 1:] * spreads])
-        best, is_shrunk = Fit.of(outcome, design, coef), True
-    else:
+        shrunk = Fit.of(outcome, design, coef)
+    if shrunk is None or shrunk.deviance > sample.null_deviance:
         best = _unpenalised(sample, design)
-        if is_shrunk := not best.converged:
+        is_unbounded = _unbounded(best)
+        if is_steadied := bool(is_unbounded.any() or not best.converged):
             best = fit_model(outcome, design, tolerance=1e-12)
-        if (
-            shrink
-            and outcome.shrinkable
-            and len(design) > first + 1
-            and outcome.n <= MAX_SHRUNK_ROWS
-            and not _is_sharp(best)
-        ):
-            ridged = best_ridge(outcome, design[:first], design[first:])
-            if outcome.nats(ridged.held_out_deviance) < outcome.nats(best.held_out_deviance) - WORTH_SHRINKING:
-                best, is_shrunk = Fit.of(outcome, design, project(ridged.eta, design, ridged.at.weight)), True
-    return Coefficients(*unstandardise(best.coef, means, spreads), best, is_shrunk)
+        shrunk = _ridged(best, first) if shrink else None
+        if shrunk is None or shrunk.deviance > sample.null_deviance:
+            return Coefficients(*_in_own_units(sample, best, means, spreads), best, is_steadied, is_unbounded)
+    return Coefficients(*unstandardise(shrunk.coef, means, spreads), shrunk, True, is_unbounded)
+
+
+def _ridged(fit: Fit, n_free: int) -> Fit | None:
+    """The ridge fit of the same terms, where it clearly predicts better. The first `n_free` are not shrunk."""
+    outcome, design = fit.outcome, fit.design
+    if not outcome.shrinkable or len(design) <= n_free + 1 or outcome.n > MAX_SHRUNK_ROWS or _is_sharp(fit):
+        return None
+    ridged = best_ridge(outcome, design[:n_free], design[n_free:])
+    if outcome.nats(ridged.held_out_deviance) < outcome.nats(fit.held_out_deviance) - WORTH_SHRINKING:
+        return Fit.of(outcome, design, project(ridged.eta, design, ridged.at.weight))
+    return None
+
+
+def _in_own_units(sample: Sample, fit: Fit, means: Array, spreads: Array) -> tuple[Array, Array]:
+    """Slopes and intercept. In an exact fit, one that is no more than the rounding error left is 0."""
+    slopes, intercept = unstandardise(fit.coef, means, spreads)
+    if sample.outcome.measured and fit.at.deviance <= 1e-13 * sample.null_deviance:
+        error = 100 * np.sqrt(max(fit.at.deviance, 0) / fit.at.weight.sum()) + 1e-12 * np.abs(slopes * means).sum()
+        slopes = np.where(np.abs(slopes) * (np.abs(means) + spreads) > error, slopes, 0.0)
+        intercept = np.where(np.abs(intercept) > error, intercept, 0.0)
+    return slopes, intercept
 
 
 def unstandardise(coef: Array, means: Array, spreads: Array) -> tuple[Array, Array]:
@@ -97,6 +124,8 @@ class Intervals(NamedTuple):
     estimate: Array  # (outputs, terms)
     low: Array
     high: Array
+    std_error: Array
+    freedom: Array
 
 
 def intervals(sample: Sample, terms: Sequence[Term], level: float, contrasts: Array) -> Intervals:
@@ -119,12 +148,20 @@ def intervals(sample: Sample, terms: Sequence[Term], level: float, contrasts: Ar
     variance = ((bread @ influence) ** 2).sum(axis=1)
     if not outcome.measured:
         variance = np.maximum(variance, (bread * mapping).sum(axis=1))
-    half = stdtrit(max(freedom, 1), (1 + level) / 2) * np.sqrt(variance).reshape(len(contrasts), -1)[:, 1:]
-    if not fit.converged or freedom < 1:
-        half = np.full(half.shape, np.inf)
+    error = np.sqrt(variance).reshape(len(contrasts), -1)[:, 1:]
+    if not fit.converged or freedom < 1 or _unbounded(fit).any():
+        error = np.full(error.shape, np.inf)
+    freedom = max(freedom, 1)
+    half = stdtrit(freedom, (1 + level) / 2) * error
     estimate = (contrasts @ fit.coef)[:, 1:]
     scale = np.where(spreads > 0, spreads, np.nan)
-    return Intervals(estimate / scale, (estimate - half) / scale, (estimate + half) / scale)
+    return Intervals(
+        estimate / scale,
+        (estimate - half) / scale,
+        (estimate + half) / scale,
+        error / scale,
+        np.full(error.shape, freedom),
+    )
 
 
 def _leave_out(fit: Fit, influence: Array, groups: Array | None) -> Array:

@@ -111,3 +111,17 @@ def concordance(time: Array, event: Array, risk: Array) -> float:
         for bit in range(int(rank.max()).bit_length())
     )
     return (lower + later(rank, rank, dead) / 2) / pairs if pairs else float("nan")
+
+
+def with_ties_mended(time: Array, as_in_r: bool = False) -> Array:
+    """Times that differ only by rounding error, as `0.3 - 0.1` and `0.2` do, made equal.
+
+    The error is judged against the time itself. `coxph` judges it against the mean time, and against 1.
+    """
+    distinct = np.unique(time[np.isfinite(time)])
+    if len(distinct) < 2:
+        return time
+    scale = max(np.abs(distinct).mean(), 1.0) if as_in_r else np.abs(distinct[1:])
+    is_new = np.append(True, np.diff(distinct) > np.sqrt(np.finfo(float).eps) * scale)
+    firsts = distinct[is_new]
+    return time if is_new.all() else np.where(np.isnan(time), time, firsts[np.searchsorted(firsts, time, "right") - 1])

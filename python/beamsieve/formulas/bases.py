@@ -10,17 +10,19 @@ MAX_BASIS = 100
 
 
 def _size(name: str, value: Any, least: int = 1) -> int:
-    if np.ndim(value) or not least <= value <= MAX_BASIS:
-        raise ValueError(f"`{name}` must be one number from {least} to {MAX_BASIS}")
+    if np.ndim(value) or not least <= value <= MAX_BASIS or value % 1:
+        raise ValueError(f"`{name}` must be one whole number from {least} to {MAX_BASIS}")
     return int(value)
 
 
 def scale(train: Array, x: Array, center: Any = True, scale: Any = True) -> Array:
     centred = x - (x[train].mean() if center is True else center)
-    return centred / (np.sqrt((centred[train] ** 2).sum() / (len(train) - 1)) if scale is True else scale or 1)
+    return centred / (
+        np.sqrt((centred[train] ** 2).sum() / (len(train) - 1)) if scale is True else 1 if scale is False else scale
+    )
 
 
-def poly(train: Array, x: Array, degree: Any = 1, raw: Any = False) -> Array:
+def poly(train: Array, x: Array, degree: Any = 1, *, raw: Any = False) -> Array:
     degree = _size("degree", degree)
     if raw:
         return x ** np.arange(1, degree + 1)[:, None]
@@ -45,7 +47,9 @@ def _spline(train: Array, x: Array, n_inner: int, knots: Any, boundary: Any, deg
     return BSpline(sequence, np.eye(len(sequence) - degree - 1)[:, 1:], degree), np.array([low, high])
 
 
-def bs(train: Array, x: Array, df: Any = None, knots: Any = None, degree: Any = 3, Boundary_knots: Any = None) -> Array:
+def bs(
+    train: Array, x: Array, df: Any = None, knots: Any = None, degree: Any = 3, *, Boundary_knots: Any = None
+) -> Array:
     degree = _size("degree", degree)
     n_inner = 0 if df is None else max(_size("df", df) - degree, 0)
     return _spline(train, x, n_inner, knots, Boundary_knots, degree)[0](x).T

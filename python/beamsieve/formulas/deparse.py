@@ -40,7 +40,7 @@ def backtick(name: str) -> str:
     return name if is_plain else quote(name, "`")
 
 
-def _number(value: float) -> str:
+def number_text(value: float) -> str:
     if math.isinf(value):
         return "Inf"
     mantissa, exponent = f"{value:.14e}".split("e")
@@ -57,7 +57,7 @@ def deparse(node: Node | None) -> str:
         case Keyword(text):
             return text
         case Number(value, suffix):
-            return f"{value:.0f}L" if suffix else _number(value)
+            return f"{value:.0f}L" if suffix else number_text(value)
         case Text(value):
             return quote(value)
         case Paren(inner):

@@ -1,21 +1,24 @@
 """Model matrices for many formulas at once: each term is built once and shared."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..errors import InputError
+from ..errors import InputError, ParseError
 from .candidates import is_loose, is_single_term
 from .deparse import deparse
 from .expand import expand
 from .syntax import parse
-from .values import Evaluator, Factor, TermError, as_factor, numeric
+from .values import Evaluator
+from .vectors import TermError, Vector, as_factor
 
 MAX_SHARED_GRAM = 3_000
 MAX_TERM_CELLS = 200_000_000
+Coding = dict[frozenset[str], frozenset[str]]  # for each term, the factors that keep all their levels
 
 
 class Plan(NamedTuple):
@@ -25,6 +28,7 @@ class Plan(NamedTuple):
     terms: tuple[tuple[str, ...], ...]
     offsets: tuple[str, ...] = ()
     has_intercept: bool = True
+    failure: str = ""  # why the formula cannot be read
 
 
 @lru_cache(maxsize=1 << 14)
@@ -44,30 +48,37 @@ def plan(text: str) -> Plan:
     terms = [_summand(piece) for piece in right.split(" + ")]
     if tilde and None not in terms and (response := _summand(left)) is not None and len(response) == 1:
         return Plan(response[0], tuple(sorted(dict.fromkeys(filter(None, terms)), key=len)))
-    formula = expand(text, "`candidates`")
+    try:
+        formula = expand(text, "`candidates`")
+    except ParseError as error:
+        return Plan(None, (), failure=str(error).removesuffix("."))
     response_text = None if formula.response is None else deparse(formula.response)
-    return Plan(
-        response_text, tuple(tuple(sorted(t)) for t in formula.terms), tuple(formula.offsets), formula.has_intercept
-    )
+    # Without an intercept, the order of a term's variables decides which factor keeps all its levels.
+    ordered = tuple(tuple(sorted(term)) if formula.has_intercept else term for term in formula.terms)
+    return Plan(response_text, ordered, tuple(formula.offsets), formula.has_intercept)
 
 
 class Design:
     """The columns of every plan, scaled on the training rows. Row 0 is the intercept."""
 
-    def __init__(self, plans: Sequence[Plan], columns: dict[str, Any], n_rows: int, train: Array) -> None:
-        self.n_rows, self.train = n_rows, train
-        self._evaluate = Evaluator(columns, train)
-        self._variables: dict[str, Any] = {}
+    def __init__(
+        self, plans: Sequence[Plan], columns: dict[str, Vector], n_rows: int, train: Array, drops_levels: bool
+    ) -> None:
+        self.n_rows, self.train, self._drops_levels = n_rows, train, drops_levels
+        self._evaluate = Evaluator(columns, n_rows, train)
+        self._variables: dict[str, Vector | TermError] = {}
+        self._spreads = [np.ones(1)]
         self._blocks: dict[tuple, list[int]] = {}
         self._parts = [np.ones((1, n_rows))]
         self._size = 1
         self.members = [self._members(own) for own in plans]  # rows of `values`, or why there are none
         self.values = np.concatenate(self._parts)
         self.training = self.values if len(train) == n_rows else self.values[:, train]
+        self.spreads = np.concatenate(self._spreads)  # each column's size after centring, over that before
         del self._parts
 
-    def variable(self, label: str) -> Factor | Array:
-        """A factor without unused levels, or finite (columns, rows) values."""
+    def variable(self, label: str) -> Vector:
+        """A factor, or finite (columns, rows) numbers."""
         if label not in self._variables:
             try:
                 self._variables[label] = self._checked(label, self._evaluate(parse(label)))
@@ -77,65 +88,73 @@ class Design:
             raise TermError(str(found))
         return found
 
-    def _checked(self, label: str, value: Any) -> Factor | Array:
-        if not isinstance(value, Factor) and np.asarray(value).dtype.kind in "bOU":
-            is_logical = np.asarray(value).dtype.kind == "b"
-            value = Factor(np.asarray(value, dtype=int), ["FALSE", "TRUE"]) if is_logical else as_factor(value)
-        else:
-            is_logical = False
-        if np.shape(value.codes if isinstance(value, Factor) else value)[-1:] != (self.n_rows,):
+    def _checked(self, label: str, value: Vector) -> Vector:
+        if len(value) != self.n_rows or value.kind == "survival":
             raise TermError(f"{label} does not have one value a row")
-        if not isinstance(value, Factor):
-            if not np.isfinite(values := np.atleast_2d(numeric(value))).all():
-                raise TermError(f"{label} is undefined or infinite in some rows")
-            return values
-        present, codes = np.unique(value.codes, return_inverse=True)
-        if present[0] < 0 or (len(present) < 2 and not is_logical):
-            raise TermError(f"{label} {'is missing in some rows' if present[0] < 0 else 'has only one level'}")
-        return value if is_logical else Factor(codes, [value.levels[code] for code in present])
+        if not np.isfinite(value.values).all():
+            raise TermError(f"{label} is undefined, missing or infinite in some rows")
+        if value.kind == "logical" and value.values.ndim == 1:
+            return replace(value, kind="factor", levels=("FALSE", "TRUE"))
+        if not value.is_labels:
+            return Vector("number", np.atleast_2d(value.values))
+        if 0 <= value.n_contrasts < len(value.levels) - 1:
+            raise TermError(f"{label} has fewer contrasts than its levels need; pass a `scorer`")
+        value = as_factor(value.without_unused_levels() if self._drops_levels or value.kind == "text" else value)
+        if len(value.levels) < 2:
+            raise TermError(f"{label} has only one level")
+        return value
 
     def _members(self, own: Plan) -> Array | str:
-        members = [0] if own.has_intercept else []
-        has_constant = own.has_intercept
+        """As in R, a factor keeps all its levels unless an earlier term holds the rest of its own."""
+        if own.failure:
+            return own.failure
+        members, needs_constant = [0] * own.has_intercept, not own.has_intercept
+        coded: Coding = {}
         try:
             for place, term in enumerate(own.terms):
-                if has_constant and len(term) == 1:
-                    members += self._blocks.get((term, (), own.has_intercept)) or self._block(
-                        term, (), own.has_intercept
+                full: frozenset[str] = frozenset()
+                if len(term) > 1 or needs_constant:
+                    factors = [label for label in term if self.variable(label).is_labels]
+                    earlier = own.terms[:place]
+                    full = frozenset(
+                        f for f in factors if len(term) > 1 and not any({*term} - {f} <= {*t} for t in earlier)
                     )
-                    continue
-                # As in R, a factor keeps all its levels unless the term without it is already covered.
-                factors = [label for label in term if isinstance(self.variable(label), Factor)]
-                full = [
-                    f for f in factors if len(term) > 1 and not any({*term} - {f} <= {*t} for t in own.terms[:place])
-                ]
-                if factors and not has_constant:
-                    full, has_constant = list({*full, factors[0]}), True
-                members += self._block(term, tuple(sorted(full)), own.has_intercept)
+                    if needs_constant and factors:
+                        full, needs_constant = full | {factors[0]}, False
+                    for label in set(factors) - full:
+                        if not _is_spanned(frozenset(term) - {label}, full, coded, own.has_intercept):
+                            _check_contrasts(label, self.variable(label))
+                coded[frozenset(term)] = full
+                members += self._blocks.get((term, full, own.has_intercept)) or self._block(
+                    term, full, own.has_intercept
+                )
         except TermError as error:
             return str(error)
         return np.array(members, dtype=int)
 
-    def _block(self, term: tuple[str, ...], full: tuple[str, ...], centred: bool) -> list[int]:
-        if (key := (term, full, centred)) in self._blocks:
-            return self._blocks[key]
+    def _block(self, term: tuple[str, ...], full: frozenset[str], centred: bool) -> list[int]:
         block = np.ones((1, self.n_rows))
         for label in term:
             value = self.variable(label)
-            width = len(value.levels) if isinstance(value, Factor) else len(value)
+            width = len(value.levels) if value.is_labels else len(value.values)
             if len(block) * width > min(self.n_rows, MAX_TERM_CELLS // self.n_rows):
                 raise TermError(f"{':'.join(term)} needs too many columns for {self.n_rows} rows")
-            if isinstance(value, Factor):
-                value = value.codes == np.arange(label not in full, width)[:, None]
-            block = (block[:, None, :] * value).reshape(-1, self.n_rows)
+            columns = value.values
+            if value.is_labels:
+                columns = value.values == np.arange(label not in full, width)[:, None]
+                if value.kind == "ordered" and label not in full:
+                    # Polynomial contrasts span all the contrasts that add up to zero.
+                    columns = 1.0 * columns - (value.values == 0)
+            block = (block[:, None, :] * columns).reshape(-1, self.n_rows)
         block /= np.maximum(np.abs(block[:, self.train]).max(axis=1, keepdims=True), 1e-300)
-        if centred:
-            block -= block[:, self.train].mean(axis=1, keepdims=True)
+        mean = block[:, self.train].mean(axis=1, keepdims=True) * centred
+        block -= mean
         size = np.sqrt((block[:, self.train] ** 2).mean(axis=1, keepdims=True))
         self._parts.append(block / np.where(size > 1e-12, size, np.inf))
-        self._blocks[key] = list(range(self._size, self._size + len(block)))
+        self._spreads.append(np.where(size > 1e-12, size / np.maximum(np.hypot(size, mean), 1e-300), 1.0)[:, 0])
+        self._blocks[term, full, centred] = members = list(range(self._size, self._size + len(block)))
         self._size += len(block)
-        return self._blocks[key]
+        return members
 
     @cached_property
     def _gram(self) -> Array:
@@ -145,3 +164,22 @@ class Design:
         if self._size > MAX_SHARED_GRAM:
             return self.training[members] @ self.training[members].T
         return self._gram.take(members, axis=0).take(members, axis=1)
+
+
+def _is_spanned(term: frozenset[str], full: frozenset[str], coded: Coding, has_intercept: bool) -> bool:
+    """Whether the terms `coded` so far reproduce `term` with all the levels of its `full` factors."""
+    if not term:
+        return has_intercept or any(len(other) == 1 and other == own for other, own in coded.items())
+    return term in coded and all(
+        _is_spanned(term - {label}, full, coded, has_intercept) for label in (full & term) - coded[term]
+    )
+
+
+def _check_contrasts(label: str, factor: Vector) -> None:
+    """For a factor whose margin is not in the model, the choice of contrasts changes the fit."""
+    if factor.n_contrasts >= 0:
+        raise TermError(f"{label} has contrasts of its own, which matter here; add the lower terms or pass a `scorer`")
+    try:
+        factor.check_order(factor.kind == "factor")
+    except TermError as error:
+        raise TermError(f"{label}: {error}") from None

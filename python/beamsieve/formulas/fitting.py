@@ -14,11 +14,13 @@ from ..families.glm import Binomial, Gaussian, Poisson
 from ..families.newton import fit_model
 from .design import Design, Plan
 from .problem import Problem
-from .values import Factor, TermError
+from .vectors import TermError
 
 _OUTCOMES: dict[str, type[Outcome]] = {"gaussian": Gaussian, "binomial": Binomial, "poisson": Poisson, "cox": Cox}
 # A column that keeps less than this share of its variance after the others is aliased.
 ALIASED = 1e-12
+# `lm` drops a column that keeps under 1e-7 of its uncentred size, and `glm` one under 1e-11.
+KEPT_BY_LM, DROPPED_BY_ALL = 2e-7, 1e-12
 
 
 class Fold:
@@ -29,8 +31,9 @@ class Fold:
         self.y, self.family, self.train, self.test = problem.y, problem.family, train, test
         if self.family == "cox":
             plans = [own._replace(has_intercept=True) for own in plans]
-        self.plans, self.design = plans, Design(plans, problem.columns, problem.n, train)
+        self.plans, self.design = plans, Design(plans, problem.columns, problem.n, train, self.family != "cox")
         self.testing = None if test is None else self.design.values[:, test]
+        self.least_spread = float(self.design.spreads.min())
         self._outcomes: dict[tuple[tuple[str, ...], str], Outcome] = {}
         self._moments: dict[tuple[tuple[str, ...], bool], tuple[float, Array, Array]] = {}
 
@@ -38,9 +41,9 @@ class Fold:
         if (offsets, part) not in self._outcomes:
             offset = np.zeros(len(self.y))
             for label in offsets:
-                value = self.design.variable(label)
-                assert not isinstance(value, Factor)
-                offset = offset + value[0]
+                if len(values := self.design.variable(label).values) > 1:
+                    raise TermError(f"{label} has several columns")
+                offset = offset + values[0]
             rows = {"train": self.train, "test": self.test, "all": slice(None)}[part]
             self._outcomes[offsets, part] = _OUTCOMES[self.family](self.y[rows], None, offset[rows])
         return self._outcomes[offsets, part]
@@ -53,7 +56,10 @@ class Fold:
         factor, order, rank, _ = dpstrf(self.design.gram(members), tol=ALIASED * outcome.n)
         if rank >= outcome.n or not rank:
             raise TermError("it has as many coefficients as there are rows" if rank else "its columns are all zero")
-        members = members[order[:rank] - 1]
+        members = members[order - 1]
+        if rank < len(members) or factor[-1, -1] * self.least_spread < 10 * KEPT_BY_LM * np.sqrt(outcome.n):
+            self._check_aliasing(members[:rank], members[rank:])
+        members = members[:rank]
         if not outcome.quadratic:
             members = np.sort(members)
             start = None if own.has_intercept else np.zeros((1, rank))
@@ -73,6 +79,16 @@ class Fold:
             # The subtraction has lost too many digits.
             rss = ((centred - coef @ values[members]) ** 2).sum()
         return members, coef if self.test is None else coef + mean * (members == 0), float(rss)
+
+    def _check_aliasing(self, kept: Array, dropped: Array) -> None:
+        """Between aliased and distinct, R's answer depends on its tolerance and on rounding."""
+        values, spreads = self.design.training, self.design.spreads
+        basis, triangle = np.linalg.qr(values[kept].T)
+        own = 1 / np.linalg.norm(np.linalg.inv(triangle), axis=1) * spreads[kept]
+        left = np.linalg.norm(values[dropped] - values[dropped] @ basis @ basis.T, axis=1) * spreads[dropped]
+        size = np.sqrt(len(basis))
+        if (left > DROPPED_BY_ALL * size).any() or (self.family == "gaussian" and own.min() < KEPT_BY_LM * size):
+            raise TermError("its columns are nearly collinear; centre them, or use poly()")
 
     def measure(self, index: int, metric: str) -> tuple[float, float] | str:
         """A candidate's total and the count that it is to be divided by, or why it failed."""
@@ -94,10 +110,16 @@ class Fold:
         if self.family == "gaussian":
             deviance, n_coefficients = n * (np.log(2 * np.pi * deviance / n) + 1), n_coefficients + 1
         elif self.family == "poisson":
+            if self._has_fractions:
+                raise TermError("a Poisson likelihood needs whole counts; use a cross-validated `metric`")
             deviance += self._poisson_constant
         elif isinstance(outcome, Cox):
             n, n_coefficients = int(outcome.event.sum()), n_coefficients - 1
         return float(deviance + (2 if metric == "aic" else np.log(n)) * n_coefficients)
+
+    @cached_property
+    def _has_fractions(self) -> bool:
+        return bool((np.abs(self.y - self.y.round()) > 1e-7).any())
 
     @cached_property
     def _poisson_constant(self) -> float:

@@ -10,7 +10,8 @@ import pandas as pd
 from .. import checks
 from ..errors import DataWarning, InputError, SamplingWarning, listing, warn
 from ..limits import MAX_FORMULAS
-from ..table.read import read_frame
+from ..table.containers import read_frame
+from ..table.read import as_numbers
 from .candidates import formula_text, from_r, is_loose, is_single_term
 from .deparse import backtick
 from .expand import term_identity
@@ -254,7 +255,7 @@ def _named_term(name: str, known: set[Identity]) -> Identity | None:
 
 
 def _non_negative(weights: Any, length: int) -> np.ndarray:
-    values = checks.numbers("weights", weights, length)
+    values = as_numbers("weights", weights, length)
     if not np.isfinite(values.sum()) or (values < 0).any():
         raise InputError("`weights` must be finite and non-negative, with none missing.")
     return values

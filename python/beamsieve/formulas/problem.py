@@ -1,6 +1,7 @@
 """The rows, response and folds that all candidates share."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +12,13 @@ from .. import checks
 from ..arrays import Array
 from ..certify.split import unit_positions
 from ..errors import DataWarning, InputError, warn
-from ..table.read import Frame, read_frame, refuse_disguised
+from ..families.cox import with_ties_mended
+from ..table.containers import Frame, as_series, read_frame, refuse_misaligned
+from ..table.read import check_spellings, refuse_disguised
 from ..table.targets import read_groups
-from .syntax import parse, variables
-from .values import Evaluator, Factor, TermError, as_factor, is_missing, numeric, read_column
+from .syntax import Node, parse, variables
+from .values import Evaluator
+from .vectors import TermError, Vector, as_factor, read_column
 
 FAMILIES = ("gaussian", "binomial", "poisson", "cox")
 
@@ -22,8 +26,9 @@ FAMILIES = ("gaussian", "binomial", "poisson", "cox")
 @dataclass(frozen=True)
 class Problem:
     frame: Frame
-    columns: dict[str, Any]  # those that some candidate reads
+    columns: dict[str, Vector]  # those that some candidate reads
     positions: Array  # of these rows in the caller's table
+    n_given: int  # rows in that table
     groups: Array | None
     family: str
     y: Array | None  # None where only the caller's scorer can read the response
@@ -33,42 +38,43 @@ class Problem:
         return len(self.positions)
 
     def take(self, rows: Array) -> "Problem":
-        columns = {
-            name: Factor(value.codes[rows], value.levels) if isinstance(value, Factor) else value[rows]
-            for name, value in self.columns.items()
-        }
+        columns = {name: column.having(column.values[rows]) for name, column in self.columns.items()}
         groups, y = (None if values is None else values[rows] for values in (self.groups, self.y))
-        return Problem(self.frame.take(rows), columns, self.positions[rows], groups, self.family, y)
+        return Problem(self.frame.take(rows), columns, self.positions[rows], self.n_given, groups, self.family, y)
 
 
 def read_problem(
-    data: Any, labels: Iterable[str], response: str | None, family: Any, groups: Any, has_scorer: bool
+    data: Any, labels: Iterable[str], response: str | None, family: Any, groups: Any, folds: Any, has_scorer: bool
 ) -> Problem:
-    """Keeps the rows that are complete in every column that `labels` and the response read."""
+    """Keeps the rows in which no missing value leaves one of `labels`, or the response, missing."""
     checks.choice("family", family, (None, *FAMILIES))
     frame = read_frame(data, "data")
+    refuse_misaligned(data=data, groups=groups, folds=folds)
     places = {name: place for place, name in enumerate(frame.names)}
     if isinstance(groups, str):
         if groups not in places:
             raise InputError(f"`groups` names `{groups}`, which `data` does not have.")
         groups = frame.column(places[groups])
-    names = dict.fromkeys(name for label in (*labels, response) if label for name in variables(parse(label)))
+    nodes = [parse(label) for label in (*labels, response) if label]
+    names = dict.fromkeys(name for node in nodes for name in variables(node))
     columns = {name: read_column(frame, places[name]) for name in names if name in places}
     n = len(frame.index)
     complete = np.ones(n, dtype=bool)
-    for name, value in columns.items():
-        complete &= ~is_missing(value)
-        if isinstance(value, Factor) and not has_scorer:
-            refuse_disguised(value.levels, name, isinstance(frame.column(places[name]).dtype, pd.CategoricalDtype))
+    for node in nodes:
+        complete &= ~_gaps(node, columns, n, has_scorer)
+    for name, column in columns.items():
+        if column.is_labels and not has_scorer:
+            levels = [level.strip() for level in column.without_unused_levels().levels]
+            refuse_disguised([level for level in levels if level], name, column.kind != "text")
+            check_spellings(column.without_unused_levels().levels, f"Column `{name}`", is_declared=True)
     if complete.sum() < 3:
         raise InputError(f"`data` has {complete.sum()} complete row(s) in the columns that the formulas read.")
-    problem = Problem(frame, columns, np.arange(n), read_groups(groups, n), family or "gaussian", None)
+    problem = Problem(frame, columns, np.arange(n), n, read_groups(groups, n), family or "gaussian", None)
     if not complete.all():
         warn(
             f"Dropped {n - complete.sum()} row(s) with missing values, so that all candidates share rows.", DataWarning
         )
         problem = problem.take(np.flatnonzero(complete))
-        problem.columns.update({name: read_column(problem.frame, places[name]) for name in columns})
     try:
         family, y = _response(problem, response, family)
     except InputError:
@@ -78,15 +84,27 @@ def read_problem(
     return replace(problem, family=family, y=y)
 
 
+def _gaps(node: Node, columns: dict[str, Vector], n_rows: int, has_scorer: bool) -> Array:
+    """The rows that a variable loses to missing values. One such as `is.na(x)` loses none."""
+    gaps = np.zeros(n_rows, dtype=bool)
+    for name in variables(node):
+        gaps |= np.isnan(columns[name].values) if name in columns else False
+    if gaps.any() and not has_scorer:
+        with suppress(TermError):
+            value = Evaluator(columns, n_rows, np.flatnonzero(~gaps))(node)
+            if len(value) == n_rows:
+                gaps &= np.isnan(np.atleast_2d(value.values)).any(axis=0)
+    return gaps
+
+
 def _response(problem: Problem, response: str | None, family: str | None) -> tuple[str, Array]:
     if response is None:
         raise InputError("`candidates` have no response. Sample them with `response`.")
     try:
-        value = Evaluator(problem.columns, np.arange(problem.n))(parse(response))
+        value = Evaluator(problem.columns, problem.n)(parse(response))
     except TermError as error:
         raise InputError(f"Cannot compute the response {error}.") from None
-    is_survival = not isinstance(value, Factor) and np.ndim(value) == 2 and "Surv" in response
-    is_labels = isinstance(value, Factor) or np.asarray(value).dtype.kind in "bOU"
+    is_survival, is_labels = value.kind == "survival", value.is_labels or value.kind == "logical"
     family = family or ("cox" if is_survival else "binomial" if is_labels else "gaussian")
 
     def refuse(wanted: str) -> InputError:
@@ -95,13 +113,14 @@ def _response(problem: Problem, response: str | None, family: str | None) -> tup
     if is_survival != (family == "cox"):
         raise refuse("Surv(time, status)" if family == "cox" else "one column")
     if is_labels and family == "binomial":
-        present, value = np.unique(as_factor(value).codes, return_inverse=True)
-        if len(present) != 2:
+        value = as_factor(value).without_unused_levels()
+        if len(value.levels) != 2:
             raise refuse("of exactly two classes")
-    try:
-        y = numeric(value).T if is_survival else numeric(value).ravel()
-    except TermError:
-        raise refuse("numeric") from None
+    elif value.is_labels:
+        raise refuse("numeric")
+    y = value.values.ravel()
+    if is_survival:
+        y = np.column_stack([with_ties_mended(value.values[0], as_in_r=True), value.values[1]])
     events = y[:, 1] if is_survival else y
     if len(y) != problem.n or not np.isfinite(y).all():
         raise refuse("one finite value a row")
@@ -117,8 +136,8 @@ def _response(problem: Problem, response: str | None, family: str | None) -> tup
 def fold_labels(name: str, folds: Any, problem: Problem, rng: np.random.Generator, balance: bool) -> Array:
     """A fold for each row, from a count or from the caller's labels. Groups stay whole."""
     if np.ndim(folds):
-        labels = pd.Series(np.asarray(folds))
-        if len(labels) <= problem.positions[-1] or labels.isna().any():
+        labels = as_series(name, folds)
+        if len(labels) != problem.n_given or labels.isna().any():
             raise InputError(f"`{name}` must be a count, or a label for every row of `data`.")
         codes = pd.factorize(labels.iloc[problem.positions], sort=True)[0]
         if codes.max() < 1:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from .. import checks
 from ..arrays import Array
-from ..errors import DataWarning, InputError, listing, warn
+from ..errors import DataWarning, InputError, ParseError, listing, warn
 from ..parallel import run_tasks
 from ..runtime import arithmetic
 from ..settings import settle_seed
-from ..table.read import read_frame
+from ..table.containers import read_frame
 from .candidates import formula_texts, from_r
 from .design import Plan, plan
 from .fitting import Fold
@@ -122,7 +122,8 @@ class _Work:
     def run(self, task: tuple[int, range]) -> list[tuple[float, float] | str]:
         number, indices = task
         if self.judge.scorer is not None:
-            return [self.judge.scorer.measure(self.formulas[i], self.problem, self.splits[number]) for i in indices]
+            measure, split = self.judge.scorer.measure, self.splits[number]
+            return [self.plans[i].failure or measure(self.formulas[i], self.problem, split) for i in indices]
         with arithmetic():
             latest = self.latest
             if latest is None or latest[0] != number:
@@ -139,7 +140,7 @@ def score(
     progress: Any = False,
 ) -> tuple[Array, list[str | None]]:
     """Each formula's score, NaN if it failed, and the reason if it did."""
-    plans = [] if judge.scorer else [plan(text) for text in formulas]
+    plans = [plan(text) for text in formulas]
     step = 5 if judge.scorer else 2000 if problem.family == "gaussian" else 100
     batches = [range(first, min(first + step, len(formulas))) for first in range(0, len(formulas), step)]
     tasks = [(number, batch) for number in range(len(splits)) for batch in batches]
@@ -190,11 +191,13 @@ def score_candidate_formulas(
     formulas = formula_texts(candidates)
     own = as_scorer(scorer, data)
     plans = [plan(text) for text in formulas]
-    responses = list(dict.fromkeys(each.response for each in plans))
+    responses = list(dict.fromkeys(each.response for each in plans if not each.failure))
+    if not responses:
+        raise ParseError(f"{plans[0].failure}.")
     if len(responses) > 1:
         raise InputError(f"`candidates` have different responses ({listing(responses)}), so scores cannot be compared.")
     labels = {label for each in plans for term in (*each.terms, each.offsets) for label in term}
-    problem = read_problem(data, sorted(labels), responses[0], family, groups, own is not None)
+    problem = read_problem(data, sorted(labels), responses[0], family, groups, folds, own is not None)
     judge = Judge.of(metric, problem.family, own, higher_is_better)
     splits = judge.splits(problem, folds, np.random.default_rng(settle_seed("seed", seed)))
     scores, reasons = score(problem, judge, formulas, splits, n_jobs, progress)

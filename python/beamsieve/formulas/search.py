@@ -1,6 +1,5 @@
 """The whole loop of sampling, scoring and weighting formulas, inside outer cross-validation."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +9,10 @@ import pandas as pd
 
 from .. import checks, settings
 from ..arrays import Array
-from ..errors import BeamsieveWarning, InputError, listing
+from ..errors import DataWarning, InputError, listing, quietly, warn
 from ..limits import MAX_FORMULAS
 from ..parallel import run_tasks
 from ..settings import Options
-from ..table.read import read_frame
 from .pool import Pool
 from .problem import Problem, fold_labels, read_problem
 from .scoring import CRITERIA, Judge, as_scorer, score
@@ -42,16 +40,20 @@ class FormulaSearch:
     fold_weights: pd.DataFrame
     folds: Array
 
-    def __repr__(self) -> str:
-        scores, metric = self.outer["score"], self.outer["metric"].iloc[0]
-        tables = (self.best[["formula", "score"]].head(5), self.weights.head(15))
-        return "\n\n".join(
-            [
-                f"Outer-fold {metric}: {scores.mean():.4g} (SD {scores.std():.2g} over {len(scores)} folds); "
-                f"baseline {self.outer['baseline'].mean():.4g}",
-                *(table.to_string(index=False, float_format="{:.4g}".format) for table in tables),
-            ]
+    @property
+    def headline(self) -> str:
+        """The mean outer score over the folds that have one, and why any has none."""
+        scored, metric = self.outer.dropna(subset="score"), self.outer["metric"].iloc[0]
+        scores, gap = scored["score"], _unscored(self.outer)
+        line = (
+            f"Outer-fold {metric}: {scores.mean():.4g} (SD {scores.std():.2g} over {len(scores)} folds); "
+            f"baseline {scored['baseline'].mean():.4g}"
         )
+        return "\n".join(filter(None, [line * bool(len(scores)), gap]))
+
+    def __repr__(self) -> str:
+        tables = (self.best[["formula", "score"]].head(5), self.weights.head(15))
+        return "\n\n".join([self.headline, *(t.to_string(index=False, float_format="{:.4g}".format) for t in tables)])
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,7 @@ class _Loop:
     def run(self, fold: int) -> tuple[pd.DataFrame, pd.DataFrame, dict]:
         """Search outside `fold`, then score the winner on it. Fold 0 holds no rows."""
         train, test = np.flatnonzero(self.labels != fold), np.flatnonzero(self.labels == fold)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", BeamsieveWarning)
+        with quietly():
             scored = self.search(self.problem.take(train), np.random.default_rng([self.seed, fold + 1]))
         record: dict = {}
         if fold:
@@ -83,7 +84,7 @@ class _Loop:
             if self.outer_judge.scorer or self.problem.y is not None:
                 scores, reasons = score(self.problem, self.outer_judge, formulas, [(train, test)])  # type: ignore[assignment]
             record = {"fold": fold, "formula": formulas[0], "inner_score": winner["score"], "score": scores[0]}
-            record |= {"baseline": scores[1], "metric": self.outer_judge.metric, "reason": reasons[0]}
+            record |= {"baseline": scores[1], "metric": self.outer_judge.metric, "reason": reasons[0] or reasons[-1]}
         return scored, self.weigh(scored, self.level).assign(fold=fold), record
 
     def search(self, training: Problem, rng: np.random.Generator) -> pd.DataFrame:
@@ -133,7 +134,7 @@ class _Loop:
     def discovered(self, training: Problem, options: Options) -> list[str]:
         """The terms of an equation fitted to these rows, on the columns that the pool reads."""
         from ..assemble import fit_equation
-        from ..output.code import r_formula_terms
+        from ..output.r_code import r_formula_terms
         from ..table.targets import read_training
 
         offsets = [text for text in self.pool.required if text.startswith("offset(")]
@@ -142,8 +143,8 @@ class _Loop:
         }
         frame = training.frame
         X = pd.DataFrame({name: frame.column(place).array for place, name in enumerate(frame.names) if name in read})
-        evaluate = Evaluator(training.columns, np.arange(training.n))
-        offset = sum(evaluate(parse(text)) for text in offsets) if offsets else None
+        evaluate = Evaluator(training.columns, training.n)
+        offset = sum(evaluate(parse(text)).values for text in offsets) if offsets else None
         family = "classes" if training.family == "binomial" else training.family
         model = fit_equation(read_training(X, training.y, family, groups=training.groups, offset=offset), options, "y")
         return r_formula_terms(model, {})
@@ -187,7 +188,9 @@ def search_formulas(
         raise checks.refuse("response", response, 'text, such as "y" or "Surv(time, status)"')
     pool = Pool(predictors, response, required, min_size, max_size, exclude, hierarchy)
     own, seed = as_scorer(scorer, data), settings.settle_seed("seed", seed)
-    problem = read_problem(data, [*pool.terms, *pool.required], pool.response, family, groups, own is not None)
+    problem = read_problem(
+        data, [*pool.terms, *pool.required], pool.response, family, groups, outer_folds, own is not None
+    )
     _refuse_leaks(pool, problem, own is not None)
     judge = outer_judge = Judge.of(metric, problem.family, own, higher_is_better)
     if not own.is_held_out if own else judge.metric in CRITERIA:
@@ -211,10 +214,23 @@ def search_formulas(
     )
     (best, _, _), *folded = run_tasks(_Loop.run, loop, range(labels.max() + 1), n_jobs, progress, "searches")
     fold_weights = pd.concat([weights for _, weights, _ in folded], ignore_index=True)
-    every_row = np.zeros(len(read_frame(data, "data").index), dtype=int)
+    every_row = np.zeros(problem.n_given, dtype=int)
     every_row[problem.positions] = labels
     outer = pd.DataFrame([record for _, _, record in folded])
+    if gap := _unscored(outer):
+        warn(gap, DataWarning)
     return FormulaSearch(best.head(n_best), outer, _over_folds(fold_weights, loop.level), fold_weights, every_row)
+
+
+def _unscored(outer: pd.DataFrame) -> str:
+    """Why some outer folds have no score or no baseline, or "" if all have both."""
+    failed = outer.dropna(subset="reason")
+    if failed.empty:
+        return ""
+    what = "score" if failed["score"].isna().any() else "baseline"
+    first = failed[failed[what].isna()].iloc[0]
+    count = f"{failed[what].isna().sum()} of {len(outer)} outer folds have no {what}"
+    return f"{count}; see `reason` in `outer`. Fold {first['fold']}: {first['reason']}."
 
 
 def _refuse_leaks(pool: Pool, problem: Problem, has_scorer: bool) -> None:

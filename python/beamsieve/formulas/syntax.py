@@ -76,7 +76,7 @@ _LEVELS = ("~", "| ||", "& &&", "!", "== != < > <= >=", "+ -", "* /", "%%", ":",
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
 _PREFIX = {"~": _PRECEDENCE["~"], "!": _PRECEDENCE["!"], "+": _PRECEDENCE["sign"], "-": _PRECEDENCE["sign"]}
 NAME_PATTERN = r"(?:[^\W\d_]|\.(?![0-9]))[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*"
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:0[xX][0-9a-fA-F]+|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)L?)
     |(?P<name>{NAME_PATTERN})
@@ -107,7 +107,7 @@ def _unquote(token: str) -> str:
 class _Parser:
     def __init__(self, text: str, what: str) -> None:
         self.text, self.what = text, what
-        self.tokens = [(m.lastgroup, m.group(), m.start()) for m in _TOKEN.finditer(text) if m.lastgroup != "space"]
+        self.tokens = [(m.lastgroup, m.group(), m.start()) for m in TOKEN.finditer(text) if m.lastgroup != "space"]
         self.tokens.append(("end", "", len(text)))
         self.at = 0
 

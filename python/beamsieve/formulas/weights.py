@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 
 from .. import checks
 from ..errors import DataWarning, InputError, warn
+from ..table.containers import refuse_misaligned
+from ..table.read import as_numbers
 from .candidates import from_r, term_lists
 from .expand import term_identity
 from .syntax import parse, variables
@@ -41,7 +43,8 @@ def calculate_feature_weights(
     checks.choice("method", method, ("score", "inclusion"))
     checks.choice("level", level, ("variable", "term"))
     checks.choice("normalize", normalize, ("none", "sum", "max"))
-    candidates, scores = from_r(candidates), from_r(scores)
+    candidates = from_r(candidates)
+    refuse_misaligned(candidates=candidates, scores=scores)
     terms = term_lists(candidates)
     higher = True if higher_is_better is None else checks.flag("higher_is_better", higher_is_better)
     if method == "inclusion":
@@ -49,7 +52,7 @@ def calculate_feature_weights(
     else:
         if isinstance(candidates, pd.DataFrame) and "score" in candidates:
             is_own = scores is None or np.array_equal(
-                checks.numbers("scores", scores, len(terms)), candidates["score"], True
+                as_numbers("scores", scores, len(terms)), candidates["score"], True
             )
             scores = candidates["score"] if scores is None else scores
             if is_own and higher_is_better is None:
@@ -87,7 +90,7 @@ def _direction(candidates: pd.DataFrame) -> bool:
 def _usable_scores(scores: Any, length: int) -> np.ndarray:
     if scores is None:
         raise InputError('`scores` is needed unless `method` is "inclusion".')
-    values = checks.numbers("scores", scores, length)
+    values = as_numbers("scores", scores, length)
     missing = int(np.isnan(values).sum())
     if np.isinf(values).any() or missing == length:
         raise InputError("`scores` must be finite, and not all missing.")

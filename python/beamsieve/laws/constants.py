@@ -11,6 +11,7 @@ from ..search.grammar import FREE_PRICE, READ_PRICE, SIMPLE_NUMBERS, constant_pr
 from ..terms.tree import Term
 from .sketch import Sketch
 
+MOST_DIGITS = 12
 _POWERS = (1, 2, 0.5, 3, 4, 5, 6, 1.5, 2.5, 1 / 3, 2 / 3, 0.25, 0.75)
 _PLAIN_NUMBERS = (1.0, *(number for number in SIMPLE_NUMBERS if (12 * number) % 1 == 0))
 # The sizes that each kind of constant may snap to, and their price.
@@ -193,10 +194,29 @@ def snap(sketch: Sketch, target: Target, at: Solved, free: Array) -> list[Term]:
 def rounded(terms: Sequence[Term], target: Target) -> list[Term]:
     """The terms with each inner constant cut to the digits that the data determine."""
     sketch = Sketch(terms, target.columns)
+    constants = _rounded_to_errors(sketch, target)
+    # Tidying can leave long constants where there is no slope to judge them by, so these are cut by trial.
+    for slot in np.flatnonzero(_is_long(constants) & ~_is_simple(sketch)):
+        if (at := solve_outer(sketch, target, constants)) is None:
+            break
+        whole = constants[slot]
+        for digits in range(2, MOST_DIGITS + 1):
+            constants[slot] = float(f"{whole:.{digits}g}")
+            trial = solve_outer(sketch, target, constants)
+            if trial is not None and target.nats(trial.rss) - target.nats(at.rss) < 0.5:
+                break
+    return list(terms) if (constants == sketch.start).all() else sketch.terms(constants)
+
+
+def _is_long(constants: Array) -> Array:
+    return np.array([float(f"{value:.{MOST_DIGITS}g}") != value for value in constants.tolist()], dtype=bool)
+
+
+def _rounded_to_errors(sketch: Sketch, target: Target) -> Array:
     free = unsnapped(sketch)
     at = solve_outer(sketch, target, sketch.start) if free.any() else None
     if at is None:
-        return list(terms)
+        return sketch.start.copy()
     belief = _Belief(sketch, target, at, free)
     slopes, lengths = tangents(sketch, target, at, free)
     # Rounding within the error given all other constants is safe however they are correlated.
@@ -205,10 +225,13 @@ def rounded(terms: Sequence[Term], target: Target) -> list[Term]:
     constants = at.constants.copy()
     for slot, value, error in zip(belief.slots, belief.mean, errors):
         constants[slot] = round_to_spread(value, min(error, abs(value) / 10), 1)
-    return sketch.terms(constants)
+    return constants
+
+
+def _is_simple(sketch: Sketch) -> Array:
+    return (_OPTIONS[_rows(sketch.kinds)] == sketch.start[:, None]).any(axis=1)
 
 
 def unsnapped(sketch: Sketch) -> Array:
     """The adjustable constants that are not at a simple value."""
-    options = _OPTIONS[_rows(sketch.kinds)]
-    return sketch.adjustable & ~(options == sketch.start[:, None]).any(axis=1)
+    return sketch.adjustable & ~_is_simple(sketch)

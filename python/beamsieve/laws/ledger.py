@@ -66,7 +66,7 @@ class Ledger:
         sketch = Sketch(terms, self.target.columns)
         free = sketch.adjustable & (unsnapped(sketch) | np.isin(sketch.kinds, ("shift", "knot")))
         if not free.any():
-            self._keep(terms)
+            self._keep(rounded(terms, self.target))
         elif (at := descend(sketch, self.target, sketch.start, free, steps=8)) is not None:
             self._keep(rounded(self._tidy(snap(sketch, self.target, at, free)), self.target))
 

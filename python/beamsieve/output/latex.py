@@ -8,7 +8,7 @@ from ..model import Model
 from ..table.encoding import Source
 from ..terms.render import Notation, shortest
 from ..terms.tree import Sum, Term
-from .text import WITHDRAWN, digits_needed, right_sides
+from .text import WITHDRAWN, digits_needed, offset_text, right_sides
 
 # Written as mathematics, outside \text, where TeX and MathJax agree on their meaning.
 _SPECIAL = {character: "\\" + character for character in "#$%&_{}"} | {
@@ -104,10 +104,14 @@ def equation(model: Model) -> str:
         lefts = [rf"\mathrm{{logit}}\, P({target} = {words(str(model.classes[1]))})"]
     else:
         lefts = [rf"\mathrm{{score}}({words(str(label))})" for label in model.classes]
-    offset = {"": "", "offset": r" + \text{offset}", "exposure": r" + \log(\text{exposure})"}[model.offset_name]
+    offset = offset_text(model, words(model.offset_symbol)[1:-1], r"\log")
     rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits_needed(model))]
-    if model.evidence.scope is None:
-        rights[-1] += rf" \quad {words(f'[{WITHDRAWN}]')}"
+    remarks = [WITHDRAWN] * (model.evidence.scope is None)
+    if len(model.terms) == model.n_required:
+        is_screened = any(row["screened"] for row in model.evidence.selection)
+        remarks.insert(0, f"no term passed the {'input test' if is_screened else 'screen'}")
+    if remarks:
+        rights[-1] += r" \quad " + words(f"[{'; '.join(remarks)}]")
     if len(lefts) == 1:
         return f"{lefts[0]} = {rights[0]}"
     lines = r" \\ ".join(f"{left} &= {right}" for left, right in zip(lefts, rights))

@@ -10,8 +10,8 @@ from ..arrays import Array
 from ..errors import InputError
 from ..families.cox import Cox
 from ..model import Model
-from ..table.read import level_text
-from ..table.targets import as_series, numeric_target, survival_target
+from ..table.containers import as_series, refuse_misaligned
+from ..table.targets import class_codes, numeric_target, survival_target
 
 COLOURS = ("#2166ac", "#e08214", "#1b7837", "#b2182b", "#762a83", "#4d4d4d")
 MOST_BARS = 25
@@ -36,7 +36,9 @@ def of_model(model: Model, kind: str, X: Any = None, y: Any = None, **predict_ar
     if checks.choice("kind", kind, ("effects", "path", "fit")) == "fit":
         if X is None or y is None:
             raise InputError('`kind="fit"` needs `X` and `y`, because a model keeps no rows.')
+        refuse_misaligned(X=X, y=y, **checks.keywords("plot", predict_arguments, ("offset", "exposure")))
         return fit(model, model.linear(model.term_values(X), **predict_arguments), y)
+    checks.keywords("plot", predict_arguments, ())
     if not (model.evidence.path if kind == "path" else model.terms):
         raise InputError(f"There is nothing to plot: the model has no {'forward path' if model.terms else 'terms'}.")
     return _path(model) if kind == "path" else _effects(model)
@@ -86,10 +88,10 @@ def fit(model: Model, linear: Array, y: Any) -> Picture:
         table = pd.DataFrame({"x": predicted, "y": numeric_target(y)}).dropna()
         thinned = table.iloc[:: len(table) // MOST_POINTS + 1]
         return Picture("points", thinned, title, f"Predicted {model.target}", f"Observed {model.target}")
-    labels = as_series("y", y).reset_index(drop=True).dropna()
-    predicted, texts = predicted[labels.index], np.array([level_text(label) for label in labels])
+    codes = class_codes(model.classes, y)
+    predicted, codes = predicted[~np.isnan(codes)], codes[~np.isnan(codes)]
     records = [
-        {"x": predicted[rows, k].mean(), "y": (texts[rows] == level_text(label)).mean(), "series": str(label)}
+        {"x": predicted[rows, k].mean(), "y": (codes[rows] == k).mean(), "series": str(label)}
         for k, label in list(enumerate(model.classes))[len(model.classes) == 2 :]
         for rows in _bins(predicted[:, k])
     ]

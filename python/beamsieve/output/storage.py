@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,17 @@ import numpy as np
 
 from .. import settings
 from ..errors import LimitError, ModelFileError
+from ..formulas.deparse import deparse
 from ..formulas.syntax import Name, parse
 from ..limits import MAX_MODEL_BYTES
 from ..model import Evidence, Model
 from ..table.encoding import Encoding, Feature, Source
 from ..terms.evaluate import FUNCTIONS
 from ..terms.tree import Call, from_data, nodes, reads, to_data
+from .privacy import mentioning_unread, shareable
 
 FORMAT = "beamsieve-model"
-VERSION = 1
+VERSION = 2
 _OUTPUTS = {"gaussian": 1, "poisson": 1, "binomial": 1, "cox": 1, "multinomial": None}
 _SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
 
@@ -34,7 +36,9 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
-def dumps(model: Model, is_transformer: bool = False) -> str:
+def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> str:
+    """The model as it is saved, or `whole` for a caller that holds the training rows anyway."""
+    model = model if whole else shareable(model)
     encoding = model.encoding
     evidence = {field.name: getattr(model.evidence, field.name) for field in fields(Evidence)}
     if model.evidence.intervals:
@@ -81,13 +85,23 @@ def loads(text: str | bytes, what: str = "The model") -> tuple[Model, bool]:
                 f"{what} has format version {document['format_version']}, from a newer release; this one reads "
                 f"up to version {VERSION}. Upgrade beamsieve."
             )
-        if document["format_version"] != VERSION or document["sha256"] != _checksum(document["model"]):
+        if document["format_version"] not in (1, VERSION) or document["sha256"] != _checksum(document["model"]):
             raise ValueError("its contents do not match its checksum")
-        return _model(document["model"]), bool(document["model"]["transformer"])
+        model = _model(document["model"])
+        return from_version_1(model) if document["format_version"] == 1 else model, bool(
+            document["model"]["transformer"]
+        )
     except ModelFileError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
         raise ModelFileError(f"{what} is damaged: {error}.") from None
+
+
+def from_version_1(model: Model) -> Model:
+    """Version 1 did not record which candidates quote unread columns, so all that name one are taken to."""
+    private = mentioning_unread(model, (row["formula"] for row in model.evidence.selection))
+    options = vars(settings.Options(**model.options))
+    return replace(model, evidence=replace(model.evidence, private=private), options=options)
 
 
 def _model(content: dict) -> Model:
@@ -126,8 +140,8 @@ def _model(content: dict) -> Model:
     # Function names are written into exported code, so only known ones may come in.
     if any(isinstance(node, Call) and node.name not in FUNCTIONS for term in terms for node in nodes(term)):
         raise ValueError("it names an unknown function")
-    if not isinstance(parse(model.target), Name):
-        raise ValueError("its target is not a name")
+    if not isinstance(target := parse(model.target), Name) and deparse(target) != model.target:
+        raise ValueError("its target is not a name or an expression")
     if len(model.formulas) != len(terms) or {j for term in terms for j in reads(term)} != set(model.feature_ranges):
         raise ValueError("its terms do not match its columns")
     return model

@@ -34,7 +34,7 @@ def expression(model: Model) -> Any:
         return sympy.Add(number(term.shift), *(number(weight) * convert(part) for part, weight in term.parts))
 
     terms = [convert(term) for term in model.terms]
-    shift = {"offset": sympy.Symbol("offset"), "exposure": sympy.log(sympy.Symbol("exposure"))}
+    shift = {"offset": sympy.Symbol(model.offset_symbol), "exposure": sympy.log(sympy.Symbol(model.offset_symbol))}
     sides = [
         sympy.Add(
             number(intercept),

@@ -1,14 +1,16 @@
 """The printed equation, the forward path and the summary."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from .. import checks
+from ..errors import InputError
 from ..formulas.deparse import backtick
-from ..model import Model
+from ..model import INTERVAL_LEVEL, Model
 from ..terms.render import Notation
 
 MIN_DIGITS = 4
@@ -30,12 +32,16 @@ def digits_needed(model: Model) -> int:
 
 def right_sides(model: Model, notation: Notation, digits: int, n_terms: int | None = None) -> list[str]:
     """The right side of the equation for each output, without any offset."""
-    terms = [notation.render(term) for term in model.terms[:n_terms]]
-    constant = [] if model.family == "cox" else [""]
+    terms = [notation.term(term) for term in model.terms[:n_terms]]
     return [
-        notation.signed([*zip(terms, slopes.tolist()), *zip(constant, [float(intercept)])], digits)
-        for slopes, intercept in zip(model.slopes, model.intercept)
+        notation.signed([*zip(terms, slopes.tolist()), *([("", intercept)] if intercept else [])], digits)
+        for slopes, intercept in zip(model.slopes, model.intercept.tolist())
     ]
+
+
+def offset_text(model: Model, symbol: str, logarithm: str = "log") -> str:
+    """What follows the right side, with the offset or exposure written as `symbol`."""
+    return {"": "", "offset": f" + {symbol}", "exposure": f" + {logarithm}({symbol})"}[model.offset_name]
 
 
 def left_sides(model: Model) -> list[str]:
@@ -74,10 +80,11 @@ def notes(model: Model, shown: int | None = None) -> list[str]:
     return found
 
 
-def equation(model: Model, max_terms: int | None = None) -> str:
+def equation(model: Model, max_terms: int | None = None, digits: int | None = None) -> str:
     shown = None if max_terms is None else checks.whole("max_terms", max_terms, 1)
-    offset = {"": "", "offset": " + offset", "exposure": " + log(exposure)"}[model.offset_name]
-    sides = right_sides(model, Notation(model.encoding), digits_needed(model), shown)
+    offset = offset_text(model, model.offset_symbol)
+    digits = digits_needed(model) if digits is None else checks.whole("digits", digits, 1, 22)
+    sides = right_sides(model, Notation(model.encoding), digits, shown)
     text = "\n".join(f"{left} = {right}{offset}" for left, right in zip(left_sides(model), sides))
     remarks = notes(model, shown)
     return f"{text}   [{'; '.join(remarks)}]" if remarks else text
@@ -153,6 +160,36 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     return pd.DataFrame(records, columns=None if records else ["term", "coefficient", "q_value", "role"])
 
 
+def tidy_table(model: Model, intervals: bool | None, level: float | None, exponentiate: bool) -> pd.DataFrame:
+    """The coefficients with or without intervals, by default where there are any, and at any `level`."""
+    intervals = None if intervals is None else checks.flag("conf.int", intervals)
+    rows = model.evidence.intervals
+    if not rows and (intervals or (level is not None and intervals is None)):
+        raise InputError(
+            "This fit has no intervals for `conf.int` or `conf.level`, because its terms were chosen on the rows "
+            "that estimate them. Hold back rows with `parsimony_holdout`."
+        )
+    if level is not None and checks.proportion("conf.level", level) != INTERVAL_LEVEL and rows:
+        model = replace(model, evidence=replace(model.evidence, intervals=[_at_level(row, level) for row in rows]))
+    table = coefficient_table(model)
+    if intervals is False:
+        table = table.drop(columns=["conf_low", "conf_high"], errors="ignore")
+    if checks.flag("exponentiate", exponentiate):
+        sizes = [name for name in ("coefficient", "holdout_estimate", "conf_low", "conf_high") if name in table]
+        with np.errstate(over="ignore"):
+            table[sizes] = np.exp(table[sizes].astype(float))
+    return table
+
+
+def _at_level(row: dict, level: float) -> dict:
+    if "std_error" not in row:
+        raise InputError("This model was saved with 95% intervals only. Refit it for another `conf.level`.")
+    # Any allowance for dropped terms scales the rate of misses.
+    misses = (1 - level) * (1 - row["level"]) / (1 - INTERVAL_LEVEL)
+    half = stdtrit(row["freedom"], 1 - misses / 2) * row["std_error"]
+    return row | {"low": row["estimate"] - half, "high": row["estimate"] + half, "level": 1 - misses}
+
+
 def statement(model: Model) -> list[str]:
     evidence, options, rows = model.evidence, model.options, model.evidence.rows
     n_screened = sum(row["screened"] for row in evidence.selection)
@@ -186,11 +223,18 @@ def statement(model: Model) -> list[str]:
         )
     elif options["parsimony_holdout"] is None and evidence.scope and model.terms:
         lines.append("For confidence intervals, hold back rows with `parsimony_holdout`.")
+    if evidence.separating:
+        lines.append(
+            f"The outcomes are separated by {', '.join(evidence.separating)}, so the data do not bound the size of "
+            "those coefficients."
+        )
     if evidence.is_shrunk:
         lines.append("Coefficients are shrunk to predict better, so they differ from maximum likelihood.")
     if rows["copies"]:
         lines.append(f"{rows['copies']} copied rows counted once in the tests.")
-    if evidence.discounted:
+    if None in evidence.discounted:
+        lines.append(f"Discounted as mistyped: {len(evidence.discounted)} row(s), whose labels were not saved.")
+    elif evidence.discounted:
         lines.append(f"Discounted as mistyped: row(s) {', '.join(map(str, evidence.discounted))}.")
     return lines
 

@@ -35,11 +35,19 @@ def _read_unit(column: str, text: str) -> dict[str, float]:
         if len(text) > 200 or not _UNIT_TEXT.fullmatch(text):
             raise ValueError(text)
         unit = registry.Unit(text)
-        return {**unit.dimensionality, "": math.log(registry.get_root_units(unit, check_nonmult=False)[0])}
+        powers = {**unit.dimensionality, "": math.log(registry.get_root_units(unit, check_nonmult=False)[0])}
+        zero = registry.Quantity(0.0, unit).to_root_units()
     except Exception as error:  # pint's parser raises many unrelated types
         raise InputError(
             f"`units` gives column `{column}` the unit {text[:50]!r}, which pint does not know."
         ) from error
+    if zero.magnitude:
+        raise InputError(
+            f"`units` gives column `{column}` the unit {text!r}, whose 0 is {zero:~.6g}, so its products and "
+            "ratios have no physical meaning. Convert the column to a unit with a true zero, such as K, or "
+            "name a unit such as delta_degC if it holds differences."
+        )
+    return powers
 
 
 def unit_rule(units: Mapping[str, str] | Sequence[str | None], encoding: Encoding) -> Callable[[Term], bool]:

@@ -1,5 +1,7 @@
 """Turns columns into numeric features by rules that are learned once and replayed."""
 
+import re
+import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,10 +13,13 @@ import pandas as pd
 from ..arrays import Array, round_to_spread
 from ..errors import DataWarning, InputError, LimitError, listing, warn
 from ..limits import MAX_LEVELS
-from .read import Frame, as_days, as_floats, factor_codes, kind_of, refuse_disguised
+from .containers import Frame
+from .read import as_days, as_floats, check_spellings, factor_codes, is_declared_factor, kind_of, refuse_disguised
 
 MIN_LEVEL_ROWS = 2
 CACHED_CELLS = 8_000_000
+_R_SPELLINGS = {"TRUE": "True", "FALSE": "False"}
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?e\+\d\d")
 
 
 class Source(NamedTuple):
@@ -83,6 +88,11 @@ class Encoding:
 
     def _locate(self, frame: Frame, wanted: Sequence[int], owner: str) -> list[int]:
         places = {name: place for place, name in enumerate(frame.names)}
+        if frame.has_labels:
+            # A column labelled 2 is named "x2" in a table labelled 0, 1, 2, and "2" in any other.
+            numbered = [f"x{name}" if frame.is_named else name[1:] for name in frame.names]
+            if frame.is_named != self.is_named and {self.sources[j].name for j in wanted} <= set(numbered):
+                return [numbered.index(self.sources[position].name) for position in wanted]
         absent = [self.sources[position].name for position in wanted if self.sources[position].name not in places]
         if frame.is_named and not absent:
             return [places[self.sources[position].name] for position in wanted]
@@ -127,6 +137,10 @@ class Table:
         if role == "value":
             return np.where(np.isnan(coded), self.encoding.sources[owner].fill or 0.0, coded)
         return (coded == level if role == "level" else np.isnan(coded)).astype(float)
+
+    def coded(self, sources: Sequence[int]) -> Array:
+        """The given columns, one a row: numbers, days or level codes, NaN where missing."""
+        return self.values.T[sources] if self._rows is None else self.values.T[np.ix_(sources, self._rows)]
 
     def matrix(self) -> Array:
         """Every feature, one a row."""
@@ -203,7 +217,7 @@ def _learned(name: str, series: pd.Series, left_out: dict[str, str]) -> tuple[So
     kind = kind_of(series, name)
     if kind == "factor":
         codes, levels = factor_codes(series)
-        refuse_disguised(levels, name, isinstance(series.dtype, pd.CategoricalDtype))
+        refuse_disguised(levels, name, is_declared_factor(series))
         if len(levels) > max(0.9 * (codes >= 0).sum(), 2):
             left_out[name] = "an identifier"
             return Source(name, kind), codes
@@ -212,6 +226,7 @@ def _learned(name: str, series: pd.Series, left_out: dict[str, str]) -> tuple[So
                 f"Column `{name}` has {len(levels):,} levels, past the limit of {MAX_LEVELS:,}. "
                 "Merge rare levels, or pass it as `groups` if it names subjects."
             )
+        check_spellings(levels, f"Column `{name}`", is_declared_factor(series))
         return Source(name, kind, tuple(levels)), np.where(codes < 0, np.nan, codes)
     if kind in ("date", "duration"):
         days = as_days(series, kind)
@@ -222,13 +237,23 @@ def _learned(name: str, series: pd.Series, left_out: dict[str, str]) -> tuple[So
     return Source(name, "number" if kind == "empty" else kind), as_floats(series)
 
 
+def fingerprint(level: str) -> str:
+    """Stands for a level in a saved model: enough to tell it from a new one, too short to identify anyone."""
+    # No level starts with a space, so only a fingerprint does.
+    return level if level.startswith(" ") else f" {zlib.crc32(level.encode(errors='backslashreplace')) % 2**16:04x}"
+
+
 def _replayed(source: Source, series: pd.Series) -> Array:
     if series.isna().all():
         return np.full(len(series), np.nan)
     if source.kind == "factor":
         codes, levels = factor_codes(series)
         known = {level: code for code, level in enumerate(source.levels)}
-        if unseen := [level for level in levels if level not in known]:
+        if series.dtype.kind in "biuf":
+            # R's factor() spells these its own way.
+            known |= {_R_SPELLINGS.get(level, level): code for level, code in known.items()}
+            known |= {f"{float(level):.0f}": code for level, code in known.items() if _SCIENTIFIC.fullmatch(level)}
+        if unseen := [level for level in levels if level not in known and fingerprint(level) not in known]:
             warn(
                 f"Column `{source.name}` has levels not seen in training ({listing(unseen)}); "
                 "all its indicators are 0 in those rows.",

@@ -1,20 +1,20 @@
-"""Brings arrays and pandas or polars frames to one form, and tells what each column holds."""
+"""Tells what a column holds, and reads it as numbers, days or levels."""
 
 import datetime
 import decimal
 import numbers
 import re
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .. import checks
 from ..arrays import Array
-from ..errors import InputError, InputTypeError, LimitError, listing
-from ..limits import MAX_COLUMNS
+from ..errors import DataWarning, InputError, InputTypeError, listing, warn
+from .containers import R_MISSING_INTEGER, as_series
 
 _NUMBER_TEXT = re.compile(r"[<>≤≥~]?\s?[-+−(]?[$€£¥]?\s?[.,]?\d[\d.,' \u00a0\u202f]*(?:[eE][-+]?\d+)?\s?[%$€£)]?")
 _DATE_TEXT = re.compile(r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})(?:[ T]\d\d?:\d\d.*)?")
@@ -22,99 +22,23 @@ _DATE_TEXT = re.compile(r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,
 MAX_CODES = 10
 
 
-@dataclass(frozen=True)
-class Frame:
-    names: list[str]
-    is_named: bool
-    data: Array | pd.DataFrame  # a float array if every column is a plain number
-    index: pd.Index
-
-    def column(self, position: int) -> pd.Series:
-        if isinstance(self.data, pd.DataFrame):
-            return self.data.iloc[:, position]
-        return pd.Series(self.data[:, position], copy=False)
-
-    def take(self, rows: Array) -> "Frame":
-        data = self.data.iloc[rows] if isinstance(self.data, pd.DataFrame) else self.data[rows]
-        return Frame(self.names, self.is_named, data, self.index[rows])
-
-
-def is_polars(value: Any) -> bool:
-    return type(value).__module__.startswith("polars")
-
-
-def from_polars(series: Any) -> pd.Series:
-    kind = str(series.dtype)
-    if kind.startswith("Enum"):
-        return pd.Series(pd.Categorical(series.to_list(), series.dtype.categories.to_list()), name=series.name)
-    if kind.startswith("Categorical"):
-        return pd.Series(pd.Categorical(series.to_list()), name=series.name)
-    return pd.Series(series.to_numpy(), name=series.name)
-
-
-def read_frame(table: Any, argument: str = "X") -> Frame:
-    if type(table).__module__.startswith("rpy2"):
-        from ..r import from_r_frame
-
-        table = from_r_frame(table)
-    elif is_polars(table) and hasattr(table, "get_columns"):
-        table = pd.DataFrame({series.name: from_polars(series) for series in table.get_columns()})
-    elif isinstance(table, Mapping) and not hasattr(table, "toarray"):
-        table = pd.DataFrame(table)
-    elif not isinstance(table, pd.DataFrame):
-        table = _as_array(table, argument)
-    n_rows, n_columns = table.shape
-    if n_columns > MAX_COLUMNS:
-        raise LimitError(f"`{argument}` has {n_columns:,} columns, past the limit of {MAX_COLUMNS:,}.")
-
-    names = [f"x{position}" for position in range(n_columns)]
-    if not isinstance(table, pd.DataFrame):
-        return Frame(names, False, table, pd.RangeIndex(n_rows))
-    is_named = list(table.columns) != list(range(n_columns))
-    if is_named:
-        names = [str(name) for name in table.columns]
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(f"`{argument}` has duplicate column names: {listing(repeated)}. Rename or drop them.")
-        if "" in names:
-            raise InputError(f"Column {names.index('') + 1} of `{argument}` has an empty name. Name or drop it.")
-    is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(table.dtypes))
-    return Frame(names, is_named, table.to_numpy(float) if is_numeric else table, table.index)
-
-
-def _as_array(table: Any, argument: str) -> Array | pd.DataFrame:
-    if hasattr(table, "toarray"):
-        raise InputTypeError(f"`{argument}` is sparse, and sparse input is not supported. Use `.toarray()`.")
-    try:
-        array = np.asarray(table)
-    except ValueError:
-        raise InputError(f"`{argument}` has rows of different lengths.") from None
-    if array.dtype.names:
-        return pd.DataFrame(array)
-    if array.ndim != 2:
-        raise InputError(
-            f"`{argument}` must be a table of rows and columns, but it has {array.ndim} dimension(s). "
-            "Reshape your data with `.reshape(-1, 1)` for one column or `.reshape(1, -1)` for one row."
-        )
-    if array.dtype.kind in "US" and isinstance(table, list | tuple):
-        return pd.DataFrame(list(table))
-    if array.dtype.kind not in "iuf":
-        return pd.DataFrame(array)
-    return np.ma.filled(table.astype(float), np.nan) if np.ma.isMaskedArray(table) else array.astype(float, copy=False)
-
-
 def level_text(value: Any) -> str:
     """One spelling for a level, so that 4, 4.0 and " 4" match. Blank text is missing."""
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
-    if isinstance(value, numbers.Real) and float(value).is_integer():
-        return str(int(value))  # type: ignore[call-overload]
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    if isinstance(value, numbers.Real | decimal.Decimal) and float(value).is_integer():
+        return str(int(value))  # type: ignore[arg-type]
+    return (value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)).strip()
+
+
+def is_declared_factor(series: pd.Series) -> bool:
+    return isinstance(series.dtype, pd.CategoricalDtype) or str(series.dtype).startswith("dictionary")
 
 
 def kind_of(series: pd.Series, name: str) -> str:
     """One of "number", "boolean", "factor", "date", "duration", or "empty" if that cannot be told."""
     dtype = series.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
+    if is_declared_factor(series):
         return "factor"
     if isinstance(dtype, pd.PeriodDtype):
         return "date"
@@ -176,14 +100,47 @@ def refuse_disguised(levels: list[str], name: str, is_declared: bool) -> None:
         )
 
 
+def check_spellings(levels: Sequence[str], name: str, is_declared: bool) -> None:
+    """Levels that differ only in case or spacing may be one, like male and Male, or several, like AA and Aa."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        spellings.setdefault(" ".join(unicodedata.normalize("NFKC", level).casefold().split()), []).append(level)
+    if variants := next((found for found in spellings.values() if len(found) > 1), None):
+        problem = f"{name} has levels that differ only in case or spacing: {listing(map(repr, variants), mark='')}."
+        if not is_declared:
+            raise InputError(f"{problem} Spell them alike or, if they are different levels, make it categorical.")
+        warn(f"{problem} They are kept apart; spell them alike if they are one level.", DataWarning)
+
+
 def as_floats(series: pd.Series) -> Array:
-    return series.to_numpy(dtype=float, na_value=np.nan)
+    values = series.to_numpy(dtype=float, na_value=np.nan)
+    return np.where(values == R_MISSING_INTEGER, np.nan, values) if series.dtype.kind in "iO" else values
+
+
+def as_numbers(name: str, value: Any, length: int) -> Array:
+    """An argument as a float vector of the given length, with NaN for missing values."""
+    series = as_series(name, value)
+    if kind_of(series, name) not in ("number", "boolean", "empty"):
+        raise checks.refuse(name, value, "a vector of numbers")
+    if len(series) != length:
+        raise InputError(f"`{name}` has {len(series)} value(s), but it needs {length}.")
+    # R's NA is a signalling NaN, on which arithmetic warns.
+    return np.where(series.isna(), np.nan, as_floats(series))
+
+
+def as_timedeltas(series: pd.Series, kind: str) -> Array:
+    """Durations, and dates as the time since 1970-01-01 UTC. Nanoseconds would not reach the year 9999."""
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return series.dt.asfreq("us", how="start").array.asi8.view("m8[us]")
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        series = series.dt.tz_convert(None)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "Mm":
+        return series.to_numpy() - np.datetime64(0, "s") if kind == "date" else series.to_numpy()
+    codes, values = pd.factorize(series.astype(object))
+    if kind == "date":
+        values = [pd.Timestamp(value).to_datetime64() - np.datetime64(0, "s") for value in values]
+    return np.array([*values, None], dtype="m8[us]")[codes]
 
 
 def as_days(series: pd.Series, kind: str) -> Array:
-    """Dates as days since 1970-01-01 UTC, and durations as days."""
-    if isinstance(series.dtype, pd.PeriodDtype):
-        series = series.dt.to_timestamp()
-    if kind == "date":
-        series = pd.to_datetime(series, utc=True).dt.tz_localize(None) - np.datetime64(0, "s")
-    return pd.to_timedelta(series).to_numpy() / np.timedelta64(1, "D")
+    return as_timedeltas(series, kind) / np.timedelta64(1, "D")

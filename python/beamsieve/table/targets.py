@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import checks
 from ..arrays import Array
 from ..errors import DataWarning, InputError, LimitError, warn
 from ..families.base import Outcome
-from ..families.cox import Cox
+from ..families.cox import Cox, with_ties_mended
 from ..families.glm import Binomial, Gaussian, Multinomial, Poisson
 from ..limits import MAX_CLASSES, MIN_ROWS
+from .containers import Frame, as_series, read_frame, refuse_misaligned
 from .read import (
-    Frame,
     as_floats,
+    as_numbers,
+    check_spellings,
     factor_codes,
-    from_polars,
-    is_polars,
+    is_declared_factor,
     kind_of,
-    read_frame,
+    level_text,
     refuse_disguised,
 )
 
+ROW_ARGUMENTS = ("sample_weight", "groups", "offset", "exposure")
 _EVENT_NAMES = ("event", "status", "died", "dead", "death", "observed")
 
 
@@ -38,23 +39,6 @@ class Training:
     classes: Array | None = None
     class_order: Array | None = None  # the outcome's code for each of `classes`
     offset_name: str = ""  # "offset" or "exposure", if one was given
-
-
-def as_series(name: str, value: Any) -> pd.Series:
-    if is_polars(value):
-        value = from_polars(value) if not hasattr(value, "get_columns") else value.to_numpy()
-    if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
-        value = value.iloc[:, 0]
-    if isinstance(value, pd.Series | pd.Categorical | pd.Index | pd.api.extensions.ExtensionArray):
-        return pd.Series(value)
-    array = np.asarray(value)
-    if array.dtype.kind == "U" and isinstance(value, list | tuple):
-        array = np.asarray(value, dtype=object)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise InputError(f"`{name}` should be a 1d array with one value a row, but its shape is {array.shape}.")
-    return pd.Series(array)
 
 
 def numeric_target(y: Any, name: str = "y") -> Array:
@@ -75,7 +59,8 @@ def survival_target(y: Any) -> Array:
     if isinstance(y, tuple) and len(y) == 2:
         time, event = y
     else:
-        frame = read_frame(y, "y") if np.ndim(y) == 2 or getattr(getattr(y, "dtype", None), "names", None) else None
+        is_vector = isinstance(y, list | np.ndarray | pd.Series) and np.ndim(y) < 2
+        frame = None if is_vector and not np.asarray(y).dtype.names else read_frame(y, "y")
         if frame is None or len(frame.names) != 2:
             raise InputError("`y` must have two columns: the time, and 1 for an event or 0 for censoring.")
         time, event = frame.column(0), frame.column(1)
@@ -88,24 +73,39 @@ def survival_target(y: Any) -> Array:
         raise InputError("The second column of `y` must be 1 for an event and 0 for censoring.")
     if (time < 0).any():
         raise InputError("`y` has negative times.")
-    return np.column_stack([time, event])
+    return np.column_stack([with_ties_mended(time), event])
 
 
-def class_target(y: Any) -> tuple[Array, Array]:
-    """Codes, NaN where missing, and the classes: in a categorical's own order, else sorted."""
+def class_target(y: Any, keep_order: bool = False) -> tuple[Array, Array]:
+    """Codes, NaN where missing or blank, and the classes exactly as `y` has them.
+
+    They are sorted, as scikit-learn's metrics assume, unless a categorical is to `keep_order`, as in R.
+    """
     series = as_series("y", y)
     kind = kind_of(series, "y")
     if kind == "number" and (numeric_target(series) % 1 > 0).any():
         raise InputError("Unknown label type: `y` is continuous. Use a regressor, or give class labels.")
-    if kind == "factor" and not isinstance(series.dtype, pd.CategoricalDtype):
-        codes, levels = factor_codes(series)
-        classes = np.array(levels, dtype=object)
-    else:
-        codes, values = pd.factorize(series, sort=True)
-        classes = np.array(list(values), dtype=object if isinstance(next(iter(values), ""), str) else None)
-    if len(classes) > MAX_CLASSES:
-        raise LimitError(f"`y` has {len(classes):,} classes, past the limit of {MAX_CLASSES}. Is it a measurement?")
-    return np.where(codes < 0, np.nan, codes), classes
+    codes, values = pd.factorize(series, sort=isinstance(series.dtype, pd.CategoricalDtype))
+    if len(values) > MAX_CLASSES:
+        raise LimitError(f"`y` has {len(values):,} classes, past the limit of {MAX_CLASSES}. Is it a measurement?")
+    labels = [label for label in values if level_text(label)]
+    is_text = [isinstance(label, str) for label in labels]
+    if any(is_text) and not all(is_text):
+        raise InputError("`y` mixes text with other labels. Make them all text or all numbers.")
+    if not (keep_order and is_declared_factor(series)):
+        labels.sort()
+    if all(is_text):
+        check_spellings(labels, "`y`", is_declared_factor(series))
+    places = [labels.index(label) if level_text(label) else np.nan for label in values]
+    return np.array([*places, np.nan])[codes], np.array(labels, dtype=object if all(is_text) else None)
+
+
+def class_codes(classes: Array, y: Any) -> Array:
+    """The place of each label among a model's `classes`: -1 for another label, and NaN for none."""
+    codes, values = pd.factorize(as_series("y", y))
+    places: dict[Any, float] = {level_text(label): place for place, label in enumerate(classes)}
+    places |= {label: place for place, label in enumerate(classes) if isinstance(label, str)} | {"": np.nan}
+    return np.array([*(places.get(value, places.get(level_text(value), -1)) for value in values), np.nan])[codes]
 
 
 def guess_family(y: Any, most_classes: int = 10) -> str:
@@ -124,13 +124,13 @@ def read_offset(n_rows: int, offset: Any, exposure: Any, family: str) -> tuple[A
     if exposure is not None:
         if family != "poisson" or offset is not None:
             raise InputError('`exposure` goes with `family="poisson"`, and not together with `offset`.')
-        values = checks.numbers("exposure", exposure, n_rows)
+        values = as_numbers("exposure", exposure, n_rows)
         if not (np.isfinite(values) & (values > 0)).all():
             raise InputError("`exposure` must be positive and finite in every row.")
         return np.log(values), "exposure"
     if offset is None:
         return None, ""
-    values = checks.numbers("offset", offset, n_rows)
+    values = as_numbers("offset", offset, n_rows)
     if not np.isfinite(values).all():
         raise InputError("`offset` must be finite in every row.")
     return values, "offset"
@@ -154,6 +154,7 @@ def read_training(
     groups: Any = None,
     offset: Any = None,
     exposure: Any = None,
+    keep_class_order: bool = False,
 ) -> Training:
     """`family` is "gaussian", "poisson", "cox" or "classes"."""
     frame, weight = read_frame(X), sample_weight
@@ -164,12 +165,12 @@ def read_training(
         raise InputError(f"`X` has 0 feature(s) (shape=({n}, 0)) while a minimum of 1 is required.")
     classes = None
     if family == "classes":
-        target, classes = class_target(y)
+        target, classes = class_target(y, keep_class_order)
     else:
         target = survival_target(y) if family == "cox" else numeric_target(y)
     if len(target) != n:
         raise InputError(f"`X` has {n} rows but `y` has {len(target)}: inconsistent numbers of samples.")
-    _refuse_misaligned(frame.index, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure)
+    refuse_misaligned(X=X, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure)
     offset, offset_name = read_offset(n, offset, exposure, family)
     groups = read_groups(groups, n)
 
@@ -179,7 +180,7 @@ def read_training(
     if not usable.all():
         warn(f"Dropped {n - usable.sum()} row(s) with a missing target.", DataWarning)
     if weight is not None:
-        weight = checks.numbers("sample_weight", weight, n)
+        weight = as_numbers("sample_weight", weight, n)
         if not (np.isfinite(weight) & (weight >= 0))[usable].all() or not weight[usable].any():
             raise InputError("`sample_weight` must be finite and non-negative, with some weight above zero.")
         usable &= weight > 0
@@ -202,18 +203,6 @@ def read_training(
     else:
         outcome = _measured_outcome(family, target, weight, offset)
     return Training(frame, outcome, groups, rows, classes, order, offset_name)
-
-
-def _refuse_misaligned(index: pd.Index, **vectors: Any) -> None:
-    for name, vector in vectors.items():
-        labels = vector.index if isinstance(vector, pd.Series | pd.DataFrame) else index
-        is_reordered = not labels.equals(index) and labels.is_unique and labels.isin(index).all()
-        if (
-            is_reordered
-            and len(labels) == len(index)
-            and not any(isinstance(i, pd.RangeIndex) for i in (labels, index))
-        ):
-            raise InputError(f"`{name}` has the row labels of `X` in another order. Put both in the same order.")
 
 
 def _measured_outcome(family: str, target: Array, weight: Array | None, offset: Array | None) -> Outcome:

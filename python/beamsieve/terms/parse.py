@@ -26,7 +26,6 @@ _ALIASES = {
 }
 _POWERS = {"sqrt": 0.5, "square": 2.0, "cube": 3.0, "inv": -1.0, "reciprocal": -1.0, "cbrt": 1 / 3, "I": 1.0}
 _LOG_BASES = {"log10": 10.0, "log2": 2.0}
-_LEFT_SIDE = re.compile(r"(?:`[^`]*`|\([^()]*\)|[^=~`<>!()])*?(?:=(?!=)|~)")
 _NOTE = re.compile(r" {3}\[[^\[\]]*\]\s*$")
 
 
@@ -192,15 +191,23 @@ def _summands(node: Node) -> list[Node]:
     return [node]
 
 
+def _right_side(text: str) -> str:
+    depth = 0
+    for token in syntax.TOKEN.finditer(text[:500]):
+        depth += (token.group() == "(") - (token.group() == ")")
+        if token.group() in ("=", "~") and not depth:
+            return text[token.end() :]
+    return text
+
+
 def equation_terms(text: str, encoding: Encoding, what: str) -> list[Term]:
     """The terms of an equation, without its left side, its coefficients, its intercept or a closing note."""
     reader, terms = Reader(encoding, what), []
     lines = [text] if len(text) > syntax.MAX_TEXT_LENGTH else [_NOTE.sub("", text)]
     if lines[0].startswith("score("):
         lines = lines[0].splitlines()[:1]
-    left = _LEFT_SIDE.match(lines[0][:500])
     with np.errstate(all="ignore"):
-        for summand in _summands(syntax.parse(lines[0][left.end() if left else 0 :], what)):
+        for summand in _summands(syntax.parse(_right_side(lines[0]), what)):
             term = _split_scale(reader.term(summand))[0]
             if not _is_finite(term):
                 raise reader.fail(summand, "a constant in it is not a finite number")

@@ -71,6 +71,10 @@ class Notation:
             return len(term.factors) > 1 or term.factors[0][1] < 0
         return isinstance(term, Sum)
 
+    def term(self, term: Term) -> str:
+        """One of an equation's terms."""
+        return self.render(term)
+
     def render(self, term: Term) -> str:
         return self.group(self.inside(term)) if self.needs_brackets(term) else self.inside(term)
 

@@ -52,8 +52,8 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
   options <- list(...)
   if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
-  data <- plain_data(data)
-  blueprint <- replayable_blueprint(prepared$blueprint, data)
+  plain <- plain_data(data)
+  blueprint <- replayable_blueprint(prepared$blueprint, plain)
   reply <- ask(
     "fit",
     rows = prepared$rows, options = pack_options(options), expressions = r_expressions(blueprint, data),
@@ -63,24 +63,32 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   fit$fitted <- reply$fitted
   fit$response <- prepared$response
   fit$rows <- prepared$rows
-  fit$data <- data
+  fit$data <- plain
   fit$call <- match.call()
   fit
 }
 
 # R code for the columns whose bare name will not do in a formula term.
 r_expressions <- function(blueprint, data) {
-  is_computed <- !vapply(blueprint$predictors, is.name, logical(1))
-  expressions <- lapply(blueprint$predictors[is_computed], function(call) {
-    as_utf8(paste0("(", deparse1(call, control = c("keepNA", "showAttributes", "digits17")), ")"))
-  })
-  for (name in intersect(names(data)[vapply(data, is.integer, logical(1))], names(blueprint$predictors))) {
-    # A product of large integers would overflow to NA.
-    if (any(abs(data[[name]]) > 1000, na.rm = TRUE)) {
-      expressions[[name]] <- deparse1(call("as.numeric", as.name(name)))
-    }
+  readers <- Filter(Negate(is.null), Map(column_reader, data, names(data)))
+  as_code <- function(call) {
+    call <- do.call(substitute, list(call, readers))
+    as_utf8(deparse1(call, control = c("keepNA", "showAttributes", "digits17")))
   }
-  expressions
+  is_computed <- !vapply(blueprint$predictors, is.name, logical(1))
+  plain <- blueprint$predictors[!is_computed & names(blueprint$predictors) %in% names(readers)]
+  lapply(c(plain, lapply(blueprint$predictors[is_computed], function(call) call("(", call))), as_code)
+}
+
+column_reader <- function(x, name) {
+  if (inherits(x, "haven_labelled_spss")) {
+    bquote(haven::zap_missing(.(as.name(name))))
+  } else if (inherits(x, "integer64")) {
+    bquote(as.numeric(bit64::as.integer64(.(as.name(name)))))
+  } else if (is.integer(x) && !is.object(x) && any(abs(x) > 1000, na.rm = TRUE)) {
+    # A product of large integers would overflow to NA.
+    call("as.numeric", as.name(name))
+  }
 }
 
 settle_seed <- function(seed) seed %||% sample.int(.Machine$integer.max, 1)

@@ -51,7 +51,7 @@ sample_candidate_formulas <- function(predictors, response = NULL, required = ch
   candidates
 }
 
-is_vector_column <- function(x) is.atomic(x) && is.null(dim(x))
+is_vector_column <- function(x) is.atomic(x) && NCOL(x) == 1
 
 # The state of R's default generator, or NULL under another, which then only supplies a seed.
 current_stream <- function() {

@@ -70,7 +70,7 @@ predictor_columns <- function(predictors, data, env, call) {
   columns <- stats::setNames(unclass(data)[match(names(predictors), names(data))], names(predictors))
   for (name in names(predictors)[!is_plain]) {
     value <- evaluate_in(predictors[[name]], data, env, call, must_be_column = TRUE)
-    if (!is.null(dim(value))) {
+    if (NCOL(value) != 1) {
       refuse("{.code {name}} is a matrix. Give the plain column: the search finds its own transforms.", call)
     }
     columns[[name]] <- value

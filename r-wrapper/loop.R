@@ -31,7 +31,9 @@ score_candidate_formulas <- function(candidates, data, family = NULL, metric = N
   texts[is_text] <- unlist(formulas[is_text])
   texts[!is_text] <- formula_texts(formulas[!is_text])
   env <- environment(formulas[[1]]) %||% parent.frame()
-  arguments <- scoring_arguments(data, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress, env)
+  arguments <- scoring_arguments(
+    data, texts, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress, env
+  )
   found <- rlang::inject(ask("score", formulas = as.list(as_utf8(texts)), folds = pack_folds(folds), !!!arguments))
   if (!is.data.frame(candidates)) candidates <- tibble::tibble(id = seq_along(texts), formula = formulas)
   scored <- unpack_table(found)
@@ -41,12 +43,15 @@ score_candidate_formulas <- function(candidates, data, family = NULL, metric = N
 
 pack_folds <- function(folds) if (length(folds) > 1) pack_column(plain_labels(folds), "folds") else pack_value(folds)
 
-scoring_arguments <- function(data, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress, env,
-                              call = rlang::caller_env()) {
+scoring_arguments <- function(data, texts, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress,
+                              env, call = rlang::caller_env()) {
   data <- check_data(data, call = call)
   if (rlang::is_string(groups) && groups %in% names(data)) groups <- data[[groups]]
+  # A column that no term names is not sent, so that it cannot spoil anything.
+  words <- unique(unlist(strsplit(unique(as_utf8(texts)), "[^[:alnum:]._]+")))
+  is_named <- names(data) %in% words | grepl("[^a-zA-Z0-9._]", names(data))
   list(
-    data = pack_table(Filter(is_vector_column, data), nrow(data), call),
+    data = pack_table(Filter(is_vector_column, unclass(data)[is_named]), nrow(data), call),
     family = pack_value(family_name(family, call)), metric = pack_value(metric), groups = pack_folds(groups),
     seed = pack_value(settle_seed(seed)), n_jobs = pack_value(n_jobs), scorer = pack_scorer(scorer, data, env, call),
     higher_is_better = pack_value(higher_is_better), progress = pack_value(progress)
@@ -113,7 +118,10 @@ search_formulas <- function(predictors, response, data, family = NULL, metric = 
     ),
     pack_value
   )
-  arguments <- scoring_arguments(data, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress, env)
+  arguments <- scoring_arguments(
+    data, unlist(plain[c("predictors", "response", "required")]), family, metric, groups, seed, n_jobs, scorer,
+    higher_is_better, progress, env
+  )
   found <- rlang::inject(ask(
     "search_formulas",
     discover = if (is.list(discover)) pack_options(discover) else pack_value(discover), level = level,

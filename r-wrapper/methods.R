@@ -32,11 +32,17 @@ equations <- function(fit) {
   as_lines(ask("render", model = fit$model, what = "equations"))
 }
 
+# Printing a list hands print.default()'s own arguments to each element.
+refuse_print_dots <- function(..., call = rlang::caller_env()) {
+  given <- list(...)
+  rlang::inject(refuse_dots(!!!given[!rlang::names2(given) %in% names(formals(print.default))], call = call))
+}
+
 as_lines <- function(text) structure(text, class = c("beamsieve_text", "character"))
 
 #' @export
 print.beamsieve_text <- function(x, ...) {
-  refuse_dots(...)
+  refuse_print_dots(...)
   writeLines(unclass(x))
   invisible(x)
 }
@@ -46,7 +52,7 @@ console_equation <- function(text) sub("parsimony=None prints", "parsimony = NUL
 #' @rdname equation
 #' @export
 print.beamsieve <- function(x, digits = NULL, ...) {
-  refuse_dots(...)
+  refuse_print_dots(...)
   text <- x$equation
   if (!is.null(digits)) text <- ask("render", model = x$model, what = "digits", argument = pack_value(digits))
   writeLines(c(sprintf("<beamsieve: %s, %d rows>", x$family, x$n_used), console_equation(text)))
@@ -66,7 +72,7 @@ summary.beamsieve <- function(object, ...) {
 
 #' @export
 print.summary.beamsieve <- function(x, digits = 4, ...) {
-  refuse_dots(...)
+  refuse_print_dots(...)
   writeLines(c(console_equation(x$equation), ""))
   print(as.data.frame(x$table), digits = digits, row.names = FALSE)
   writeLines(c("", strwrap(x$statement)))

@@ -3,8 +3,9 @@
 #' @param object A fit from [beamsieve()] or [load_model()].
 #' @param newdata A data frame with the columns that the equation reads. By default, the training rows.
 #' @param type `"response"`: the mean, the probability of the second of two classes, or a Cox model's log relative
-#'   hazard. `"link"`: the value of the equation. For a classifier, `"class"` (its default) or `"prob"`, a column
-#'   for each class. For a Cox model, `"risk"`, the relative hazard, or `"survival"`, a column for each of `times`.
+#'   hazard. `"link"` (or `"lp"`): the value of the equation. For a classifier, `"class"` (its default) or `"prob"`,
+#'   a column for each class. For a Cox model, `"risk"`, the relative hazard, or `"survival"`, a column for each of
+#'   `times`.
 #'   For residuals: `"response"` (the default), `"deviance"`, `"pearson"` or `"working"`, as for [glm()]; for a Cox
 #'   model `"martingale"` (the default) or `"deviance"`.
 #' @param times Times for `type = "survival"`; by default the training data's event times.
@@ -18,7 +19,7 @@
 predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...) {
   refuse_dots(...)
   types <- c(if (!is.null(object$classes)) "class", "response", "link", if (!is.null(object$classes)) "prob")
-  if (object$family == "cox") types <- c(types, "risk", "survival")
+  if (object$family == "cox") types <- c(types, "lp", "risk", "survival")
   type <- type %||% types[1]
   if (!rlang::is_string(type, types)) refuse("{.arg type} must be one of {.or {.val {types}}}.")
   check_times(times, type)
@@ -27,7 +28,7 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     return(shape_prediction(object, object$fitted, type))
   }
   newdata <- plain_data(check_data(newdata %||% object$data, "newdata"))
-  blueprint <- object$blueprint
+  blueprint <- current_blueprint(object)
   call <- rlang::current_env()
   found <- ask(
     "predict",
@@ -54,7 +55,7 @@ new_columns <- function(blueprint, newdata, call) {
 shape_prediction <- function(fit, found, type) {
   classes <- fit$classes
   if (is.logical(fit$response)) classes <- toupper(classes)
-  values <- found[[switch(type, link = , risk = "link", survival = "survival", "response")]]
+  values <- found[[switch(type, link = , lp = , risk = "link", survival = "survival", "response")]]
   values[is.nan(values)] <- NA
   if (type == "class") {
     return(factor(classes[max.col(values, "first")], levels = classes))

@@ -24,8 +24,17 @@ update.beamsieve <- function(object, formula., ..., evaluate = TRUE) { # nolint:
   if (!missing(formula.)) call$formula <- stats::update(searched_formula(object$blueprint), formula.)
   changes <- match.call(expand.dots = FALSE)$...
   if (length(changes) && !rlang::is_named(changes)) refuse("Every change in {.arg ...} needs a name.")
+  if (!missing(formula.) && is.null(changes$data)) refuse_found_terms(object, call$formula)
   call <- as.call(c(as.list(call)[!names(call) %in% names(changes)], changes))
   if (evaluate) eval(call, parent.frame()) else call
+}
+
+refuse_found_terms <- function(fit, formula, call = rlang::caller_env()) {
+  found <- vapply(Filter(is.call, as.list(str2expression(fit$r_terms))), deparse1, "")
+  reused <- setdiff(intersect(found, labels(stats::terms(formula))), names(fit$blueprint$predictors))
+  if (length(reused)) {
+    refuse("These rows chose {.code {reused}}, and cannot also test. Give other {.arg data}, or columns.", call)
+  }
 }
 
 searched_formula <- function(blueprint) {

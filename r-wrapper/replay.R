@@ -1,23 +1,40 @@
 # Makes a computed predictor give a row the same value alone as it had among the training rows.
 
-# The expression with each summary of the data, such as `mean(a)`, replaced by its value.
-with_summaries_fixed <- function(expression, data, env) {
-  if (!is.call(expression) || rlang::is_call(expression, c("function", "~"))) {
+# The expression with whatever it takes from the data as a whole written into it.
+pinned <- function(expression, data, env) {
+  if (!any(all.vars(expression) %in% names(data)) || rlang::is_call(expression, c("function", "~"))) {
     return(expression)
   }
-  for (position in which(vapply(as.list(expression), is.call, logical(1)))) {
-    part <- expression[[position]]
-    if (position == 1 || !any(all.vars(part) %in% names(data))) next
-    value <- quiet_value(part, data, env)
-    is_summary <- is.atomic(value) && !is.null(value) && NROW(value) != nrow(data)
-    expression[[position]] <- if (is_summary) unname(value) else with_summaries_fixed(part, data, env)
+  for (position in seq_along(expression)[-1]) {
+    if (rlang::is_symbolic(expression[[position]]) && !rlang::is_missing(expression[[position]])) {
+      expression[[position]] <- pinned_argument(expression[[position]], expression, data, env)
+    }
   }
   if (rlang::is_call(expression, "scale", ns = c("", "base"))) {
     fitted <- attributes(quiet_value(expression, data, env))
     settings <- lapply(c(center = "scaled:center", scale = "scaled:scale"), function(name) fitted[[name]] %||% FALSE)
-    expression <- rlang::call2("scale", match.call(scale, expression)$x, !!!settings)
+    return(rlang::call2("scale", match.call(scale, expression)$x, !!!settings))
+  }
+  matched <- if (rlang::is_call(expression, c("factor", "ordered"))) match.call(factor, expression)
+  if (!is.null(matched$labels) && is.null(matched$levels)) {
+    matched$levels <- levels(factor(quiet_value(matched$x, data, env)))
+    return(matched)
   }
   expression
+}
+
+# A summary such as `mean(a)` becomes its value, a duration keeps its unit, and a factor's codes keep their levels.
+pinned_argument <- function(part, parent, data, env) {
+  value <- if (any(all.vars(part) %in% names(data))) quiet_value(part, data, env)
+  if (is.atomic(value) && !is.null(value) && NROW(value) != nrow(data)) {
+    return(unname(value))
+  }
+  part <- pinned(part, data, env)
+  if (inherits(value, "difftime")) {
+    return(call("units<-", part, units(value)))
+  }
+  uses_codes <- is.factor(value) && rlang::is_call(parent, c("as.numeric", "as.double", "as.integer", "unclass"))
+  if (uses_codes) call("factor", part, levels = levels(value)) else part
 }
 
 quiet_value <- function(expression, data, env) {
@@ -34,7 +51,10 @@ depends_on_other_rows <- function(expression, data, env) {
     part <- values_of(rows)
     !is.null(part) && !isTRUE(all.equal(as.character(part), as.character(whole[rows])))
   }
-  trials <- c(as.list(unique(round(seq(1, n, length.out = 20)))), list(seq(n, 1, by = -max(2, n %/% 1000))))
+  # Filling gaps and clipping tails change only the rows that hold them.
+  unusual <- lapply(data, function(x) if (is.atomic(x) && NCOL(x) == 1) order(x)[c(1, sum(!is.na(x)), n)])
+  singles <- unique(c(round(seq(1, n, length.out = 20)), unlist(unusual)))
+  trials <- c(as.list(singles), list(seq(n, 1, by = -max(2, n %/% 1000))))
   any(vapply(trials, differs, logical(1)))
 }
 
@@ -42,7 +62,7 @@ replayable <- function(expression, data, env, call) {
   if (is.name(expression)) {
     return(expression)
   }
-  fixed <- with_summaries_fixed(expression, data, env)
+  fixed <- pinned(expression, data, env)
   if (depends_on_other_rows(fixed, data, env)) {
     refuse(c(
       "{.code {deparse1(expression)}} depends on more than a row's own columns, so it cannot predict new rows.",
@@ -56,6 +76,15 @@ replayable_blueprint <- function(blueprint, data, call = rlang::caller_env()) {
   blueprint$written <- c(unname(blueprint$predictors), blueprint$offsets)
   for (part in c("predictors", "offsets")) {
     blueprint[[part]] <- lapply(blueprint[[part]], replayable, data, blueprint$env, call)
+  }
+  blueprint
+}
+
+# A fit from format version 1 has its predictors as they were written.
+current_blueprint <- function(fit) {
+  blueprint <- fit$blueprint
+  if (is.null(blueprint$written) && !is.null(fit$data)) {
+    for (part in c("read", "offsets")) blueprint[[part]] <- lapply(blueprint[[part]], pinned, fit$data, blueprint$env)
   }
   blueprint
 }

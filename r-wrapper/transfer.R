@@ -17,7 +17,7 @@ as_utf8 <- function(x, what = "Some text", call = NULL) {
 
 as_strings <- function(x) lapply(as_utf8(x), function(text) if (!is.na(text)) text)
 
-is_plain_number <- function(x) is.numeric(x) && is.null(dim(x))
+is_plain_number <- function(x) is.numeric(x) && NCOL(x) == 1
 
 # The values that a column stands for. These classes mean nothing to R until their packages are loaded.
 plain_column <- function(x) {
@@ -46,13 +46,19 @@ plain_labels <- function(x) {
   replace(do.call(paste0, as.data.frame(bytes)), is.na(plain_column(x)), NA)
 }
 
+# Value labels stay, for a formula that uses them.
+labelled_column <- function(x) {
+  has_labels <- inherits(x, "haven_labelled") && requireNamespace("haven", quietly = TRUE)
+  if (has_labels) haven::zap_missing(x) else plain_column(x)
+}
+
 plain_data <- function(data) {
   is_coded <- vapply(data, inherits, logical(1), c("integer64", "haven_labelled"))
   if (!any(is_coded)) {
     return(data)
   }
   columns <- unclass(data)
-  columns[is_coded] <- lapply(columns[is_coded], plain_column)
+  columns[is_coded] <- lapply(columns[is_coded], labelled_column)
   `oldClass<-`(columns, oldClass(data))
 }
 
@@ -99,7 +105,7 @@ pack_values <- function(x, name, call) {
 
 pack_table <- function(columns, n_rows = nrow(columns), call = rlang::caller_env()) {
   force(n_rows)
-  columns <- plain_data(unclass(columns))
+  columns <- lapply(unclass(columns), plain_column)
   names <- as_utf8(names(columns), "A column's name", call)
   numeric <- vapply(columns, is_plain_number, logical(1), USE.NAMES = FALSE)
   numbers <- unlist(lapply(columns[numeric], as.double), use.names = FALSE)

@@ -58,8 +58,9 @@ class Suspects:
         stray = isolated(sample.table.coded(read), SUSPICION if sample.outcome.measured else SURPRISE) & flagged
         if sample.outcome.measured:
             misfits, errors = _gross_misfits(sample, terms, sound) & flagged, _errors(sample, terms, sound)
-            for row in np.flatnonzero(misfits & ~stray.any(axis=0)).tolist():
-                misfits[row] = not _is_singled_out(sample, errors, row)
+            by_target = misfits & ~stray.any(axis=0)
+            for row in np.flatnonzero(by_target).tolist():
+                misfits[row] = not (_is_singled_out(sample, errors, row) or _lie_together(sample, errors))
         else:
             misfits = stray.any(axis=0) & ~is_undefined
             for row in np.flatnonzero(misfits).tolist():
@@ -67,6 +68,11 @@ class Suspects:
         for rows in stray[stray.any(axis=1)]:
             misfits[rows] &= not _stand_out_in_target(sample, rows)
         return misfits | (flagged & is_undefined)
+
+
+def unexplained(sample: Sample, terms: Sequence[Term]) -> Array:
+    """The rows whose errors are gross."""
+    return _gross_misfits(sample, terms, sample) if sample.outcome.measured else np.zeros(sample.outcome.n, dtype=bool)
 
 
 def _is_number(sample: Sample, feature: int) -> bool:
@@ -108,6 +114,21 @@ def _is_singled_out(sample: Sample, errors: Array, row: int) -> bool:
             if side[row] > edge and ((side > edge).sum() > 1 or _stands_clear(column, row)):
                 return True
     return False
+
+
+def _lie_together(sample: Sample, errors: Array) -> bool:
+    """Whether the gross errors are closer than slips would be, in one column or in several columns' levels."""
+    gross, sources = isolated(errors[None])[0], sorted(set(sample.table.sources))
+    count, cell, least = gross.sum(), np.ones(len(errors), dtype=bool), 1.0
+    for source in sources if count > 2 else ():
+        column = sample.table.coded([source])[0]
+        near = (column >= column[gross].min()) & (column <= column[gross].max())
+        if near.any() and (np.ptp(column[gross]) == 0 or sample.table.encoding.sources[source].kind != "factor"):
+            least = min(least, near.mean())
+            cell &= near | (np.ptp(column[gross]) > 0)
+    # The chance that slips would fall so close in any column, or in any pair.
+    chance = count * len(sources) * min(least ** (count - 1), len(sources) / 2 * cell.mean() ** (count - 1))
+    return bool(count > 2 and chance < COINCIDENCE / 5)
 
 
 def _stands_clear(column: Array, row: int) -> bool:

@@ -1,5 +1,6 @@
 """Settles what the independent units of a sample are when the caller gave no groups."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from .families.newton import Fit
 from .sample import Sample
 from .search.grammar import feature_fee, price
 from .terms.tree import Term, reads
+
+_TIME = re.compile(r"t|time(stamp)?|date|year|month|week|day|hour", re.IGNORECASE)
 
 
 def _target(sample: Sample) -> Array:
@@ -52,15 +55,30 @@ def shows_dependence(sample: Sample, equation: Sequence[Term], path: Sequence[Te
     if _follows_order(sample, equation):
         cause = "Neighbouring rows are alike, as in repeated measures or a time series"
         advice = "each row's subject, or with blocks of time long enough to be independent"
+    elif (clock := _clock(sample)) is not None and _follows_order(
+        sample.take(np.argsort(sample.table.coded([clock])[0], kind="stable")), equation
+    ):
+        cause = f"Rows that are close in `{sample.table.encoding.sources[clock].name}` are alike, as in a time series"
+        advice = "blocks of time long enough to be independent"
     elif (found := _hidden_clusters(sample, equation, path)) is not None:
         name = "" if found.source is None else sample.table.encoding.sources[found.source].name
-        shared = f"a value of `{name}`" if name else "all their predictors"
+        shared = f"a value of `{name}`" if name else "their values in several columns"
         cause = f"Rows that share {shared} are alike, as in repeated measures"
         advice = "each row's subject" + (f", which may be `{name}`" if name else "")
     else:
         return False
     warn(f"{cause}, so the FDR guarantee is withdrawn. Pass `groups` with {advice}.", DependenceWarning)
     return True
+
+
+def _clock(sample: Sample) -> int | None:
+    """A column that would put shuffled rows back in order: a date, a time by its name, or the rows' numbers."""
+    for place in sorted(set(sample.table.sources))[: dependence.ORDER_COLUMNS]:
+        source, values = sample.table.encoding.sources[place], sample.table.coded([place])[0]
+        is_time = source.kind == "date" or (source.kind == "number" and _TIME.fullmatch(source.name))
+        if (is_time and len(np.unique(values)) > len(values) / 2) or dependence.is_row_number(values):
+            return place
+    return None
 
 
 def _is_exact(sample: Sample, fit: Fit) -> bool:
@@ -82,6 +100,9 @@ def _follows_order(sample: Sample, terms: Sequence[Term]) -> bool:
 def _hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Term]) -> clusters.Clusters | None:
     table = sample.table
 
+    def residuals() -> Array:
+        return np.concatenate([sample.fit(terms).residual for terms in dict.fromkeys([(), tuple(path[:2])])])
+
     def features() -> tuple[Array, Array]:
         read = [j for term in (*path, *equation) for j in reads(term)]
         kept = list(dict.fromkeys([*read, *range(len(table.sources))]))[: dependence.ORDER_COLUMNS]
@@ -99,4 +120,4 @@ def _hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Te
     known = table.encoding.sources
     places = sorted(set(table.sources), key=lambda place: (known[place].kind != "factor", place))
     sources = {place: known[place] for place in places[: dependence.ORDER_COLUMNS]}
-    return clusters.hidden_clusters(table.coded(list(sources)), sources, sample.fit([]).residual, features, models)
+    return clusters.hidden_clusters(table.coded(list(sources)), sources, residuals, features, models)

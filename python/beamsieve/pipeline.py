@@ -9,7 +9,7 @@ import numpy as np
 from . import settings
 from .certify.inputs import InputTest, examine_inputs
 from .certify.screen import Certificate, each_given_the_rest, screen
-from .discount import Suspects
+from .discount import Suspects, unexplained
 from .equation import path as forward
 from .errors import DataWarning, InputError, NoDiscoveriesWarning, listing, warn
 from .independence import merge_copies, shows_dependence
@@ -107,7 +107,13 @@ class Pipeline:
             if not suspects.flag_misfits(suspects.clean(choosing), choice.terms):
                 break
         mistyped = suspects.confirmed(choosing, choice.terms)
-        if is_shortened and (suspects.flagged[choosing.rows] & ~mistyped).any():
+        restored = choosing.rows[suspects.flagged[choosing.rows] & ~mistyped]
+        # A sound row far out in a column bears on that column's form, and any row on a blend's coefficients.
+        if (
+            is_shortened
+            and len(restored)
+            and (suspects.by_columns[restored].any() or choice.path.coefficients is not None)
+        ):
             self.shorten(choice, candidates.equation, choosing.without(mistyped), screening)
         if held_back is not None:
             if choice.terms:
@@ -126,6 +132,12 @@ class Pipeline:
                 DataWarning,
             )
         final = self.everything.without(discounted)
+        if len(restored) and (missed := final.rows[unexplained(final, choice.terms)]).size:
+            warn(
+                f"The equation badly misses row(s) {listing(self.training.frame.index[missed], mark='')}. A column "
+                "marks them as real, so they stay, but they are too few to certify a term; name one in `required`.",
+                NoDiscoveriesWarning,
+            )
         rows = {
             "used": final.outcome.n,
             "search": searching.outcome.n,

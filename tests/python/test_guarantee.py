@@ -140,7 +140,36 @@ def test_a_column_that_marks_subjects_is_named(rng, n_subjects, name, label):
     assert BeamFeatRegressor().fit(X, y, groups=subjects).fdr_controlled_
 
 
-@pytest.mark.parametrize("design", ["replicated doses", "a factor with effects", "rounded columns", "a grid"])
+@pytest.mark.parametrize("design", ["a trend within subjects", "shuffled dates", "traits of subjects", "seven rows"])
+def test_other_dependence_that_the_table_shows(design):
+    assert sum(is_claimed(design, np.random.default_rng(seed)) for seed in range(6)) <= 1
+
+
+def is_claimed(design, rng):
+    unit, time = rng.permutation(320) % (7 if design == "seven rows" else 40), rng.permutation(320)
+    traits, y = pd.DataFrame(rng.normal(size=(40, 7))[unit]).add_prefix("x"), rng.normal(size=40)[unit]
+    X, y = {
+        "a trend within subjects": (traits[["x0"]].round(0).assign(who=[f"s{k}" for k in unit], visit=time), y + time),
+        "shuffled dates": (
+            pd.DataFrame({"x": rng.normal(size=320).cumsum()[time], "seen": pd.to_datetime(time, unit="D")}),
+            rng.normal(size=320).cumsum()[time],
+        ),
+        "traits of subjects": ((traits > 0).assign(z=rng.normal(size=320)), y),
+        "seven rows": (traits, y),
+    }[design]
+    return BeamFeatRegressor().fit(X, y + rng.normal(0, 0.5, 320)).fdr_controlled_
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        "replicated doses",
+        "a factor with effects",
+        "a required factor that a column follows",
+        "rounded columns",
+        "a grid",
+    ],
+)
 def test_ties_among_independent_rows_keep_the_guarantee(design):
     for seed in range(5):
         rng = np.random.default_rng(seed)
@@ -150,11 +179,15 @@ def test_ties_among_independent_rows_keep_the_guarantee(design):
             X = X.iloc[level].reset_index(drop=True)
         elif design == "a factor with effects":
             X, effect = X.assign(site=[f"s{k}" for k in level]), rng.normal(size=30)[level]
+        elif design == "a required factor that a column follows":
+            X, effect = X.assign(site=[f"s{k}" for k in level], c=X["c"] + level), rng.normal(size=30)[level]
         elif design == "rounded columns":
             X = (X + X[["c"]].to_numpy()).round(1)
         else:
             X = X.assign(a=1 + level % 10, b=1 + level // 10)
-        model = BeamFeatRegressor().fit(X, X["a"] * X["b"] + effect + rng.normal(size=300))
+        model = BeamFeatRegressor(required="site" if "required" in design else None).fit(
+            X, X["a"] * X["b"] + effect + rng.normal(size=300)
+        )
         assert model.fdr_controlled_ and "(a * b)" in model.formulas()
 
 

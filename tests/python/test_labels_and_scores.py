@@ -34,6 +34,12 @@ def test_labels_come_back_as_they_were_given(product_data, classes):
     assert model.score(X, y) == accuracy_score(y, model.predict(X)) > 0.9
 
 
+def test_score_takes_true_for_one(product_data):
+    X, signal = product_data
+    model = BeamFeatClassifier().fit(X, signal > 12)
+    assert model.score(X, 1.0 * (signal > 12)) == model.score(X, signal > 12) > 0.9
+
+
 def test_intervals_as_classes_survive_a_pickle(product_data):
     X, signal = product_data
     y = pd.cut(pd.Series(signal), [-9, 12, 99])

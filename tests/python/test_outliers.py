@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival
+from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, NoDiscoveriesWarning
 
 
 @pytest.mark.parametrize("column", ["y", "a", "d"])
@@ -62,6 +62,16 @@ def test_rows_that_a_column_accounts_for_stay(mark, count):
         assert model.discounted_rows_ == [] and model.predict(X).mean() == pytest.approx(y.mean())
         if seed % 2:
             assert len(BeamFeatRegressor().fit(X[["a"]], y).discounted_rows_) == count
+
+
+@pytest.mark.parametrize("columns", [["day"], ["first", "second"], ["ward"]])
+def test_errors_that_lie_together_are_no_slips(rng, columns):
+    row = np.arange(300)
+    marks = pd.DataFrame({"day": row, "first": row < 30, "second": (row >= 27) & (row < 57), "ward": abs(row - 28) < 4})
+    X = marks[columns].assign(a=rng.uniform(1, 5, 300))
+    with pytest.warns(NoDiscoveriesWarning, match=r"badly misses row\(s\) 27, 28, 29"):
+        model = BeamFeatRegressor().fit(X, 2 * X["a"] + 500 * (abs(row - 28) < 2) + rng.normal(0, 0.3, 300))
+    assert model.discounted_rows_ == [] and model.formulas() == ["a"]
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -59,6 +59,7 @@ def test_the_python_function_takes_what_predict_takes(messy):
         table.assign(seen=table["seen"].dt.to_period("M")),
         table.assign(seen=[datetime.date(9999, 12, 31), None, *table["seen"].dt.date[2:]]),
         table.assign(seen=table["seen"].dt.tz_localize("Asia/Tokyo"), site=table["site"] + "\u00a0"),
+        table.assign(**{"lambda": table["lambda"].round().fillna(-(2**31)).astype("int32")}),
         pl.from_pandas(table),
         pa.Table.from_pandas(table.iloc[:, ::-1]),
         table.to_numpy(),
@@ -67,7 +68,9 @@ def test_the_python_function_takes_what_predict_takes(messy):
         np.testing.assert_allclose(exported(model)(form), model.predict(form), rtol=1e-12)
 
 
-@pytest.mark.parametrize("labels", [[0, 1, 2, 3, 4], [4, 0, 3, 1, 2], [10, 20, 30, 40, 50]])
+@pytest.mark.parametrize(
+    "labels", [[0, 1, 2, 3, 4], [4, 0, 3, 1, 2], [10, 20, 30, 40, 50], pd.MultiIndex.from_product([[1], range(5)])]
+)
 def test_columns_labelled_by_integers_are_matched_by_label(product_data, labels):
     X, y = product_data
     table = pd.DataFrame(X, columns=labels)

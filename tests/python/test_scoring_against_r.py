@@ -1,6 +1,7 @@
 """Generated terms and tables: every score is the one that live R gives, or it has a reason."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,27 @@ def test_a_search_says_why_an_outer_score_is_missing(r):
     with pytest.warns(DataWarning, match=r"5 of 5 outer folds have no score.*rcs\(\)"):
         found = search_formulas(["rcs(x)"], "y", table_of(r, 1), n=1, scorer=lambda formula, data: 1.0)
     assert "rcs()" in repr(found) and "nan" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("table", "response", "family", "pool"),
+    [
+        (
+            "na.omit(lung)",
+            "Surv(time, status)",
+            "cox",
+            ["factor(inst)", "factor(ph.ecog)", "age", "factor(ph.karno)", "sex"],
+        ),
+        (
+            "mtcars",
+            "am",
+            "binomial",
+            ["poly(wt, 6)", "factor(gear)", "factor(carb)", "hp", "qsec", "vs", "factor(cyl)"],
+        ),
+    ],
+)
+def test_sparse_and_separated_designs(r, table, response, family, pool):
+    formulas = [f"{response} ~ {a} {sign} {b}" for a, b in combinations(pool, 2) for sign in "+*"]
+    ours = score_candidate_formulas(formulas, r(table), family)["score"]
+    theirs = np.array(r(JUDGE)(robjects.StrVector(formulas), r(table), family))
+    assert [f for f, a, b in zip(formulas, ours, theirs) if abs(a - b) > 1e-3] == [] and ours.notna().mean() > 0.3

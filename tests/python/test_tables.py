@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from rpy2 import robjects
+from rpy2.robjects import pandas2ri
 
 from beamsieve import (
     BeamFeatClassifier,
@@ -209,12 +210,28 @@ def test_rows_in_another_order_are_refused(product_data):
         (lambda: BeamFeatRegressor().fit(by_a, y[by_a.index], groups=y // 1), "groups"),
         (lambda: BeamFeatRegressor().fit(by_a.to_numpy(), y[by_a.index], ones), "sample_weight"),
         (lambda: BeamFeatSurvival().fit(by_a, (y[by_a.index], ones)), "y"),
+        (lambda: BeamFeatRegressor().fit(by_a.drop(index=3), y.drop(index=8)), "y"),
         (lambda: model.predict(by_a, offset=y), "offset"),
         (lambda: model.score(by_a, y), "y"),
         (lambda: score_candidate_formulas(["a ~ b"], by_a, metric="rmse", groups=y // 1), "groups"),
     ]:
         with pytest.raises(InputError, match=f"`{name}` has the row labels of .* in another order"):
             call()
+
+
+def test_a_lagged_or_renumbered_target_is_paired_by_position(product_data):
+    table, y = pd.DataFrame(product_data[0]), pd.Series(product_data[1])
+    assert BeamFeatRegressor().fit(table[:-1], y.shift()[1:]).formulas() == ["(x0 * x1)"]
+    some = table.sample(300, random_state=0)
+    assert BeamFeatRegressor().fit(some, y[some.index].reset_index(drop=True)).formulas() == ["(x0 * x1)"]
+
+
+def test_rpy2s_own_conversion_keeps_missing_values(r):
+    table = r("data.frame(k = c(NA, 1:59 %% 7L), s = c('u', NA, 'v'), y = 1:60 %% 3 + sin(1:60) / 9)")
+    with (robjects.default_converter + pandas2ri.converter).context() as converter:
+        converted = converter.rpy2py(table)
+    model = BeamFeatRegressor(required=["k", "s"]).fit(converted[["k", "s"]], converted["y"])
+    assert {"is_missing(k)", "is_missing(s)"} <= set(model.formulas())
 
 
 def test_every_way_to_mark_a_missing_target(product_data, r):

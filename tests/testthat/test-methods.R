@@ -10,6 +10,7 @@ test_that("no method swallows an argument", {
   expect_error(ggplot2::autoplot(fit, data = trees), "`data`")
   expect_error(tidy(fit, conf.int = TRUE), "parsimony_holdout")
   expect_equal(predict(fit, offset = rep(1, 31)), fitted(fit) + 1)
+  expect_output(print(list(fit), quote = FALSE), "Volume = ")
   expect_output(print(fit, digits = 2), "0.0021*", fixed = TRUE)
 })
 
@@ -70,6 +71,7 @@ test_that("update searches again among the columns", {
   fit <- beamsieve(y ~ ., data)
   expect_identical(update(fit, . ~ . - b)$selection_report, beamsieve(y ~ a + c, data)$selection_report)
   expect_identical(equation(update(fit, sqrt(abs(.)) ~ .)), equation(beamsieve(sqrt(abs(y)) ~ ., data)))
+  expect_error(update(fit, formula(fit)), "These rows chose")
   expect_identical(update(fit, parsimony = NULL)$fdr_scope, "printed equation")
 })
 
@@ -85,14 +87,27 @@ test_that("a computed response is printed as written", {
 
 test_that("a computed predictor gives a row the same value alone", {
   data <- product_data()
-  for (term in c("I(a - mean(a))", "I(a/max(a + 1))", "c(scale(a))", "cut(a, quantile(a), include.lowest = TRUE)")) {
+  for (term in c("I(a - mean(a))", "I(a/max(a + 1))", "scale(a)", "cut(a, quantile(a), include.lowest = TRUE)")) {
     fit <- beamsieve(reformulate(c(term, "b", "offset(c / sd(c))"), "y"), data)
     expect_match(equation(fit), term, fixed = TRUE)
     expect_equal(predict(fit, data[7, ]), fitted(fit)[7])
   }
-  for (term in c("rank(a)", "cumsum(a)", "cut(a, 3)", "ave(a, b > 3)", "as.numeric(factor(round(a)))", "data$a")) {
+  filled <- function(x) ifelse(is.na(x), mean(x, na.rm = TRUE), x)
+  data$gappy <- replace(data$a, 4, NA)
+  for (term in c("rank(a)", "cumsum(a)", "cut(a, 3)", "ave(a, b > 3)", "data$a", "filled(gappy)")) {
     expect_error(beamsieve(reformulate(c(term, "b"), "y"), data), "a row's own columns")
   }
+})
+
+test_that("a computed predictor keeps its training units and levels", {
+  data <- transform(product_data(), grade = ordered(round(a)), k = round(b), from = as.POSIXct("2020-01-01", "UTC"))
+  data$to <- data$from + 86400 * data$c
+  data$y <- as.numeric(data$grade) + 3 * (data$k == 4) + 2 * data$c
+  fit <- beamsieve(y ~ as.numeric(grade) + factor(k, labels = letters[1:6]) + as.numeric(to - from), data)
+  new <- droplevels(data[which(data$k == 4)[1:2], ])
+  new$to[2] <- new$from[2] + 6 * 3600
+  expect_equal(predict(fit, new), new$y + c(0, 0.5 - 2 * new$c[2]))
+  expect_equal(unname(fitted(lm(formula(fit), data))), data$y)
 })
 
 test_that("strata, clusters and random effects are refused", {

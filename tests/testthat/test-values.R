@@ -9,6 +9,7 @@ test_that("SPSS's user-missing codes are missing", {
     fits <- suppressWarnings(lapply(list(clean, coded), beamsieve, formula = formula))
     expect_identical(equation(fits[[2]]), equation(fits[[1]]))
     expect_identical(predict(fits[[2]], coded), fitted(fits[[1]]))
+    expect_equal(coef(lm(formula(fits[[2]]), coded)), coef(lm(formula(fits[[1]]), clean)), ignore_attr = TRUE)
   }
   fit <- suppressWarnings(beamsieve(y ~ ., clean))
   expect_equal(eval(parse(text = to_r(fit)))(coded), fitted(fit))
@@ -16,10 +17,20 @@ test_that("SPSS's user-missing codes are missing", {
   expect_identical(scores[[2]]$score, scores[[1]]$score)
 })
 
+test_that("value labels are there for a formula to use", {
+  data <- product_data()
+  data$arm <- haven::labelled(1 + (data$c > 3), c(placebo = 1, drug = 2))
+  data$y <- data$a + 3 * (data$c > 3)
+  expect_equal(fitted(beamsieve(y ~ a + I(haven::as_factor(arm) == "drug"), data)), data$y)
+})
+
 test_that("64-bit integers are numbers, whether or not bit64 is loaded", {
   values <- c(0, 1, -1, 2^31, -2^31, 2^40 + 5, -2^52, NA)
   expect_identical(plain_column(bit64::as.integer64(values)), values)
   data <- transform(product_data(), a = round(a * 1e10))
+  wide <- transform(data, a = bit64::as.integer64(a))
+  fit <- beamsieve(y ~ ., wide)
+  expect_equal(unname(fitted(lm(formula(fit), wide))), eval(parse(text = to_r(fit)))(wide))
   path <- withr::local_tempfile()
   saveRDS(transform(data, a = bit64::as.integer64(a), id = bit64::as.integer64(2)^60 + 0:399 %/% 4), path)
   shown <- in_new_process(sprintf(
@@ -74,7 +85,9 @@ test_that("scores see units, ordered factors and a level NA", {
   data <- transform(product_data(),
     stay = as.difftime(c * 9, units = "hours"), grade = ordered(round(b)), kept = addNA(factor(ifelse(c > 3, "u", NA)))
   )
-  formulas <- c(y ~ I(stay > 24), y ~ a:c + a:grade, y ~ kept)
+  data$scaled <- scale(data$a)
+  data$unread <- 1i
+  formulas <- c(y ~ scaled, y ~ I(stay > 24), y ~ a:c + a:grade, y ~ kept)
   expect_equal(score_candidate_formulas(formulas, data)$score, sapply(formulas, function(f) AIC(lm(f, data))))
   found <- suppressWarnings(search_formulas("rank(a)", "y", data, n = 1, scorer = function(formula, data) 1))
   expect_output(print(found), "have no score.*rank\\(\\)")

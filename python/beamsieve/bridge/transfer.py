@@ -13,6 +13,8 @@ def column_from_r(column: Any) -> Any:
     if not isinstance(column, dict) or "kind" not in column:
         return column
     kind, values = column["kind"], np.ravel(column["values"])
+    # R's NA is a signalling NaN, on which arithmetic warns.
+    values = np.where(np.isnan(values), np.nan, values)
     if kind in ("factor", "ordered", "text"):
         codes = np.nan_to_num(values, nan=0).astype(int) - 1
         factor = pd.Series(

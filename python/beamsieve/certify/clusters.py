@@ -22,7 +22,7 @@ MIN_CLUSTERS = 8
 # Unless the column says that they are subjects.
 MIN_SUBJECTS = 4
 _SUBJECT = re.compile(
-    r"(?i:(?<![a-z])(subj|patient|participant|person|individual|animal|donor|cluster|id(?![a-z])))|I[Dd]$"
+    r"(?i:(?<![a-z])(subj|patient|participant|individual|donor|cluster|(id|person|animal|mouse|rat)(?![a-z])))|[a-z]I[Dd]$"
 )
 MAX_KEYS, MAX_EXAMINED = 60, 4
 SIGNIFICANCE = 0.01
@@ -39,10 +39,10 @@ class Model(NamedTuple):
 
 
 class Clusters:
-    """The rows that share each value of `key`. `source` is its column, or None for whole rows."""
+    """The rows that share each value of `key`. `source` is its column, or None for several together."""
 
-    def __init__(self, key: Array, source: int | None, is_measured: bool) -> None:
-        self.source, self.is_measured = source, is_measured
+    def __init__(self, key: Array, source: int | None, is_measured: bool = False, are_subjects: bool = False) -> None:
+        self.source, self.is_measured, self.are_subjects = source, is_measured, are_subjects
         self._order = np.argsort(key, kind="stable")
         # NaN differs from itself, so rows without a value stand alone.
         self._starts = np.flatnonzero(np.diff(key[self._order], prepend=np.nan) != 0)
@@ -83,9 +83,11 @@ class Clusters:
         n, count = model.residual.shape[1], len(self.sizes)
         between = np.clip(self._between(model.residual), count / n, 1 - 1e-6)
         change = count * np.log(between * n / count) + (n - count) * np.log((1 - between) * n / (n - count))
-        # Terms that vary between clusters have only `count` means to fit (Hurvich and Tsai, 1989).
+        # Terms that vary between clusters have only `count` means to fit, and many can fit any.
         used = 1 + self._between(model.terms).sum()
-        return model.cost + float(change.sum() / 2 + used * (used + 1) / max(count - used - 1, 1e-3))
+        if used > 1 + count / 3:
+            return np.inf
+        return model.cost + float(change.sum() / 2 + used * (used + 1) / (count - used - 1))
 
 
 def _keys(columns: Array, sources: Mapping[int, Source]) -> Iterator[Clusters]:
@@ -99,10 +101,10 @@ def _keys(columns: Array, sources: Mapping[int, Source]) -> Iterator[Clusters]:
     )
     for row in np.flatnonzero(is_tied)[:MAX_KEYS]:
         is_measured = sources[places[row]].kind != "factor" and not names_subjects[row]
-        yield Clusters(columns[row], places[row], is_measured)
-    if len(columns) > 2 and ties.any(axis=1).all():
-        labels = copied_rows(list(columns), np.empty((columns.shape[1], 0)))
-        if labels is not None and (clusters := Clusters(labels.astype(float), None, False)).count >= MIN_CLUSTERS:
+        yield Clusters(columns[row], places[row], is_measured, bool(names_subjects[row]))
+    if len(repeating := columns[ties.mean(axis=1) > 0.4]) > 2:
+        labels = copied_rows(list(repeating), np.empty((columns.shape[1], 0)), MIN_DESIGN_EFFECT)
+        if labels is not None and (clusters := Clusters(labels.astype(float), None)).count >= MIN_SUBJECTS:
             yield clusters
 
 
@@ -117,20 +119,20 @@ def _beyond_trend(residual: Array, clusters: Clusters) -> Array:
 def hidden_clusters(
     columns: Array,
     sources: Mapping[int, Source],
-    residual: Array,
+    residuals: Callable[[], Array],
     features: Callable[[], tuple[Array, Array]],
     models: Callable[[], Sequence[Model]],
 ) -> Clusters | None:
     """Clusters that would mislead a test, if the table's `columns` show any.
 
-    `residual` is that of the model without searched terms. `features()` gives the features with the column
-    of each, and `models()` fits of growing size; both are called only if some column could mark clusters.
+    `residuals()` are those of a few fits, since a trend can hide clusters and an equation can absorb them.
+    `features()` gives the features with the column of each, and `models()` fits of growing size. Each is
+    called only when it is needed.
     """
-    residual = _centred(residual)
-    strengths = [
-        (clusters.noise_correlation(_beyond_trend(residual, clusters)), clusters)
-        for clusters in _keys(columns, sources)
-    ]
+    if not (keys := list(_keys(columns, sources))):
+        return None
+    residual = _centred(residuals())
+    strengths = [(clusters.noise_correlation(_beyond_trend(residual, clusters)), clusters) for clusters in keys]
     examined = [clusters for strength, clusters in sorted(strengths, key=lambda pair: -pair[0]) if strength]
     if not examined:
         return None
@@ -142,6 +144,8 @@ def hidden_clusters(
         left = clusters.rough(_centred(best.residual))
         if not (noise := clusters.noise_correlation(left)):
             continue
+        if clusters.are_subjects:
+            return clusters
         covariance, p = clusters.correlations(clusters.rough(values[owners != clusters.source]))
         alike = (covariance * (p * len(p) < SIGNIFICANCE)).max(initial=0.0)
         if (
@@ -156,5 +160,5 @@ def hidden_clusters(
 
 
 def _centred(residual: Array) -> Array:
-    clipped = winsorise(residual / (np.abs(residual).max() or 1.0))
+    clipped = winsorise(residual / np.maximum(np.abs(residual).max(axis=1, keepdims=True), 1e-300))
     return clipped - clipped.mean(axis=1, keepdims=True)

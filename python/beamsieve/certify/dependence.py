@@ -26,8 +26,8 @@ def _tied_pairs(keys: Array) -> float:
     return float(counts @ (counts - 1) / 2)
 
 
-def copied_rows(values: list[Array], target: Array) -> Array | None:
-    """A label for each row, shared by copies, if identical rows are more common than chance; else None.
+def copied_rows(values: list[Array], target: Array, excess: float = 2.0) -> Array | None:
+    """A label for each row, shared by copies, if identical rows are `excess` times as common as by chance.
 
     `values` lists the columns and `target` is (rows, parts). Ties in discrete data come with many more
     near ties, rows that differ in one column; copies do not.
@@ -52,7 +52,7 @@ def copied_rows(values: list[Array], target: Array) -> Array | None:
     labels = np.unique(keys, return_inverse=True)[1]
     # A noise-free target on a small grid repeats itself, and that is no copying.
     on_a_grid = target.size and labels.max() < n / 10 and observed < 2 * pairs * agreement[target.shape[1] :].prod()
-    return None if on_a_grid or observed <= 2 * chance + 3 * np.sqrt(chance) else labels
+    return None if on_a_grid or observed <= excess * chance + 3 * np.sqrt(chance) else labels
 
 
 def is_row_number(column: Array) -> bool:

@@ -31,15 +31,6 @@ def _unpenalised(sample: Sample, design: Array) -> Fit:
     return fit_model(sample.outcome, design, ridge=0.0, tolerance=1e-16, max_steps=25)
 
 
-def _unbounded(fit: Fit) -> Array:
-    """Marks the coefficients with no finite maximum: Newton's method still moves them when the deviance has settled."""
-    if fit.outcome.quadratic:
-        return np.zeros(len(fit.design) - 1, dtype=bool)
-    step = solve(fit.information(), (fit.at.score @ fit.design.T).ravel()).reshape(fit.coef.shape)
-    is_moving = np.ptp(step @ fit.design, axis=1).max() > 0.1
-    return is_moving & ((np.abs(step).max(axis=0) * np.ptp(fit.design, axis=1))[1:] > 0.1)
-
-
 def best_ridge(outcome: Outcome, base: Array, values: Array) -> Fit:
     """The ridge fit with the least leave-one-out deviance, found by relaxing the penalty while that falls."""
     # Scaled up, the required terms all but escape the penalty.
@@ -71,7 +62,7 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
         shrunk = Fit.of(outcome, design, coef)
     if shrunk is None or shrunk.deviance > sample.null_deviance:
         best = _unpenalised(sample, design)
-        is_unbounded = _unbounded(best)
+        is_unbounded = best.unbounded()
         if is_steadied := bool(is_unbounded.any() or not best.converged):
             best = fit_model(outcome, design, tolerance=1e-12)
         shrunk = _ridged(best, first) if shrink else None
@@ -149,7 +140,7 @@ def intervals(sample: Sample, terms: Sequence[Term], level: float, contrasts: Ar
     if not outcome.measured:
         variance = np.maximum(variance, (bread * mapping).sum(axis=1))
     error = np.sqrt(variance).reshape(len(contrasts), -1)[:, 1:]
-    if not fit.converged or freedom < 1 or _unbounded(fit).any():
+    if not fit.converged or freedom < 1 or fit.unbounded().any():
         error = np.full(error.shape, np.inf)
     freedom = max(freedom, 1)
     half = stdtrit(freedom, (1 + level) / 2) * error

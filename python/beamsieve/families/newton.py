@@ -67,6 +67,14 @@ class Fit:
     def information(self) -> Array:
         return _information(self.at, self.design, self.ridge)
 
+    def unbounded(self) -> Array:
+        """Marks the terms with no finite maximum: Newton's method still moves them once the deviance has settled."""
+        if self.outcome.quadratic:
+            return np.zeros(len(self.design) - 1, dtype=bool)
+        step = solve(self.information(), (self.at.score @ self.design.T).ravel()).reshape(self.coef.shape)
+        is_moving = np.ptp(step @ self.design, axis=1).max() > 0.1
+        return is_moving & ((np.abs(step).max(axis=0) * np.ptp(self.design, axis=1))[1:] > 0.1)
+
     def partial(self, values: Array) -> Array:
         """The part of each row of `values` that the design does not reproduce."""
         return values - (values @ (self.design * self.at.weight).T) @ self.inverse @ self.design

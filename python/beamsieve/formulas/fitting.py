@@ -21,6 +21,8 @@ _OUTCOMES: dict[str, type[Outcome]] = {"gaussian": Gaussian, "binomial": Binomia
 ALIASED = 1e-12
 # `lm` drops a column that keeps under 1e-7 of its uncentred size, and `glm` one under 1e-11.
 KEPT_BY_LM, DROPPED_BY_ALL = 2e-7, 1e-12
+# Where the likelihood has no maximum, R still settles on our deviance if the linear predictor spans less than this.
+SETTLED_RANGE = {"cox": 18.0, "binomial": 100.0, "poisson": 100.0}
 
 
 class Fold:
@@ -64,8 +66,10 @@ class Fold:
             members = np.sort(members)
             start = None if own.has_intercept else np.zeros((1, rank))
             fit = fit_model(outcome, values[members], start=start, ridge=0.0, tolerance=1e-10, max_steps=50)
-            if not fit.converged:
-                raise TermError("the fit did not converge")
+            if not fit.converged or (np.ptp(fit.eta) > SETTLED_RANGE[self.family] and fit.unbounded().any()):
+                raise TermError("the fit did not converge; its terms may separate the outcomes")
+            if isinstance(outcome, Cox) and not (is_at_risk := outcome.y[:, 0] >= outcome.event_times[0]).all():
+                self._check_rank(values[members][:, is_at_risk])
             return members, fit.coef[0], fit.at.deviance
 
         if (key := (own.offsets, own.has_intercept)) not in self._moments:
@@ -79,6 +83,11 @@ class Fold:
             # The subtraction has lost too many digits.
             rss = ((centred - coef @ values[members]) ** 2).sum()
         return members, coef if self.test is None else coef + mean * (members == 0), float(rss)
+
+    @staticmethod
+    def _check_rank(values: Array) -> None:
+        if dpstrf(values @ values.T, tol=ALIASED * values.shape[1])[2] < len(values):
+            raise TermError("some of its columns vary only among rows censored before the first event")
 
     def _check_aliasing(self, kept: Array, dropped: Array) -> None:
         """Between aliased and distinct, R's answer depends on its tolerance and on rounding."""

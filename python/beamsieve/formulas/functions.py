@@ -138,9 +138,9 @@ def _difftime(time1: Vector, time2: Vector, tz: Vector | None = None, units: Vec
     return elapsed(seconds, "auto" if units is None else string(units, "units"))
 
 
-def _surv(time: Vector, time2: Vector | None = None, event: Vector | None = None) -> Vector:
+def _surv(time: Vector, time2: Vector | None = None, event: Vector | None = None, type: Vector | None = None) -> Vector:
     status = time2 if event is None else event
-    if status is None or (time2 is not None and event is not None):
+    if status is None or (time2 is not None and event is not None) or (type and string(type, "type") != "right"):
         raise TermError("only Surv(time, status) is known")
     events = numbers(status) - (np.fmax.reduce(status.values) == 2)
     return Vector("survival", np.array([time.values if time.kind == "duration" else numbers(time), events]))
@@ -155,6 +155,7 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "sign": _elementwise(np.sign, keeps_unit=True),
     "floor": _elementwise(np.floor, keeps_unit=True),
     "ceiling": _elementwise(np.ceil, keeps_unit=True),
+    "trunc": _elementwise(np.trunc, keeps_unit=True),
     "round": _round,
     "log": _log,
     "pmax": _parallel(np.fmax, np.maximum),
@@ -167,6 +168,7 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "is.na": lambda x: logical(np.isnan(x.values)),
     "as.numeric": _as_numeric,
     "as.integer": lambda x: number(np.where(abs(v := _as_numeric(x).values) < 2**31, np.trunc(v), np.nan)),
+    "as.logical": lambda x: Vector("logical", truths(x)),
     "as.character": lambda x: as_text(x),
     "as.Date": lambda x: as_date(x),
     "as.POSIXct": _as_time,
@@ -175,6 +177,7 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "factor": factors.factor,
     "ordered": lambda x, levels=None, labels=None: factors.factor(x, levels, labels, ordered=YES),
     "relevel": factors.relevel,
+    "droplevels": lambda x: factors.factor(x),
     "addNA": factors.add_na,
     "cut": factors.cut,
     "Surv": _surv,

@@ -52,7 +52,7 @@ class Evaluator:
             case Name(name) | Keyword(name) if name in _CONSTANTS:
                 return _CONSTANTS[name]
             case Name(name):
-                raise TermError(f"`data` has no column `{name}`")
+                raise TermError(f"`data` has no plain column `{name}`")
             case Paren(inner):
                 return self.value(inner)
             case Unary(symbol, inner) if symbol != "~":

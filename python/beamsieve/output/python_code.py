@@ -26,6 +26,8 @@ class Python(Exact):
     def missing(self, source: Source) -> str:
         if source.kind == "factor":
             return f"(1.0 * (label({self.name(source)}) == ''))"
+        if source.kind == "number":
+            return f"(1.0 * np.isnan(number({self.name(source)}, np.nan)))"
         return f"(1.0 * {self.name(source)}.isna().to_numpy())"
 
     def value(self, source: Source) -> str:
@@ -48,7 +50,7 @@ _HELPERS = {
     "number(": """
     def number(column, fill):
         values = column.to_numpy(dtype=float, na_value=np.nan)
-        return np.where(np.isnan(values), fill, values)
+        return np.where(np.isnan(values) | (values == -(2**31)), fill, values)  # R's missing integer
 """,
     "label(": """
     def label(column):
@@ -81,7 +83,8 @@ _BY_PLACE = """
 _TABLE = """
     if hasattr(data, "get_columns"):  # polars
         data = {series.name: series.to_list() for series in data.get_columns()}
-    data = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data).rename(columns=str)
+    data = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
+    data = data.set_axis([str(name) for name in data.columns], axis=1)
 """
 _RESULTS = {
     "poisson": "np.exp(linear)",

@@ -93,7 +93,7 @@ _RESULTS = {
 _COLUMN = """  column <- function(name, kind) {
     x <- data[[name]]
     if (is.null(x)) stop("The data have no column `", name, "`.")
-    if (inherits(x, "integer64")) x <- bit64::as.double.integer64(x)
+    if (inherits(x, "integer64")) x <- as.numeric(bit64::as.integer64(x))
     if (inherits(x, "haven_labelled")) x <- haven::zap_labels(x)
     is_right <- switch(kind,
       factor = TRUE, date = inherits(x, c("Date", "POSIXt")), duration = inherits(x, "difftime"),

@@ -1,5 +1,6 @@
 """Brings the tables and vectors of NumPy, pandas, polars, Arrow and R to one form."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -66,7 +67,7 @@ def _from_polars(series: Any) -> pd.Series:
 def as_table(table: Any, argument: str) -> Array | pd.DataFrame:
     """A data frame, or a float array if the table has only numbers and no names."""
     if isinstance(table, pd.DataFrame):
-        return table
+        return _without_r_objects(table) if "rpy2" in sys.modules else table
     if hasattr(table, "toarray"):
         raise InputTypeError(f"`{argument}` is sparse, and sparse input is not supported. Use `.toarray()`.")
     if library_of(table) == "rpy2":
@@ -86,6 +87,17 @@ def as_table(table: Any, argument: str) -> Array | pd.DataFrame:
         return pd.DataFrame(list(table))
     values = _as_array(table, argument)
     return pd.DataFrame(values).set_axis(list(table.columns), axis=1) if hasattr(table, "columns") else values
+
+
+def _without_r_objects(table: pd.DataFrame) -> pd.DataFrame:
+    """rpy2's own conversion leaves an object of its own for each missing string."""
+    for position, dtype in enumerate(table.dtypes):
+        if isinstance(dtype, np.dtype) and dtype.kind == "O":
+            column = table.iloc[:, position]
+            if any(held.__name__ == "NACharacterType" for held in set(map(type, column))):
+                table = table.copy()
+                table.isetitem(position, [None if library_of(value) == "rpy2" else value for value in column])
+    return table
 
 
 def _labelled(name: str, column: Any) -> Any:
@@ -171,6 +183,16 @@ def _as_series(name: str, value: Any) -> pd.Series:
     return pd.Series(array)
 
 
+def _is_reordered(labels: pd.Index, other: pd.Index) -> bool:
+    is_shared = labels.isin(other)
+    if is_shared.all():
+        return True
+    # Labels that only count the rows say nothing about a table that lacks some of them.
+    if is_shared.mean() < 0.5 or any(index.equals(pd.RangeIndex(len(index))) for index in (labels, other)):
+        return False
+    return not labels[is_shared].unique().equals(other[other.isin(labels)].unique())
+
+
 def refuse_misaligned(**arguments: Any) -> None:
     """Rows are paired by position, so arguments that label the same rows must list them in the same order."""
     labelled = [
@@ -181,7 +203,7 @@ def refuse_misaligned(**arguments: Any) -> None:
     ]
     for place, (name, labels) in enumerate(labelled):
         for other, index in labelled[:place]:
-            if len(labels) == len(index) and not labels.equals(index) and labels.isin(index).all():
+            if len(labels) == len(index) and not labels.equals(index) and _is_reordered(labels, index):
                 whose = "its other part" if name == other else f"`{other}`"
                 raise InputError(
                     f"`{name}` has the row labels of {whose} in another order. Put both in the same order or, "

@@ -20,6 +20,8 @@ _NUMBER_TEXT = re.compile(r"[<>≤≥~]?\s?[-+−(]?[$€£¥]?\s?[.,]?\d[\d.,' 
 _DATE_TEXT = re.compile(r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})(?:[ T]\d\d?:\d\d.*)?")
 # Whole numbers held as text are taken for category codes up to this many.
 MAX_CODES = 10
+# Text with more levels than this holds names or notes, where two spellings seldom matter.
+MAX_CATEGORIES = 50
 
 
 def level_text(value: Any) -> str:
@@ -107,7 +109,7 @@ def check_spellings(levels: Sequence[str], name: str, is_declared: bool) -> None
         spellings.setdefault(" ".join(unicodedata.normalize("NFKC", level).casefold().split()), []).append(level)
     if variants := next((found for found in spellings.values() if len(found) > 1), None):
         problem = f"{name} has levels that differ only in case or spacing: {listing(map(repr, variants), mark='')}."
-        if not is_declared:
+        if not is_declared and len(levels) <= MAX_CATEGORIES:
             raise InputError(f"{problem} Spell them alike or, if they are different levels, make it categorical.")
         warn(f"{problem} They are kept apart; spell them alike if they are one level.", DataWarning)
 

@@ -104,7 +104,7 @@ def class_codes(classes: Array, y: Any) -> Array:
     """The place of each label among a model's `classes`: -1 for another label, and NaN for none."""
     codes, values = pd.factorize(as_series("y", y))
     places: dict[Any, float] = {level_text(label): place for place, label in enumerate(classes)}
-    places |= {label: place for place, label in enumerate(classes) if isinstance(label, str)} | {"": np.nan}
+    places |= {label: place for place, label in enumerate(classes.tolist())} | {"": np.nan}
     return np.array([*(places.get(value, places.get(level_text(value), -1)) for value in values), np.nan])[codes]
 
 

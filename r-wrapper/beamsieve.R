@@ -57,7 +57,7 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   reply <- ask(
     "fit",
     rows = prepared$rows, options = pack_options(options), expressions = r_expressions(blueprint, data),
-    target = if (prepared$rows$family == "cox") "y" else as_utf8(deparse1(blueprint$response, backtick = TRUE))
+    target = if (inherits(prepared$response, "Surv")) "y" else as_utf8(deparse1(blueprint$response, backtick = TRUE))
   )
   fit <- new_beamsieve(reply, blueprint)
   fit$fitted <- reply$fitted
@@ -97,9 +97,9 @@ new_beamsieve <- function(reply, blueprint = NULL) {
   terms <- as.character(reply$terms)
   columns <- as.character(reply$columns)
   coefficients <- reply$coefficients
-  dimnames(coefficients) <- list(if (reply$family == "multinomial") reply$classes, c("(Intercept)", terms))
-  if (reply$family == "cox") coefficients <- coefficients[, -1, drop = FALSE]
-  if (reply$family != "multinomial") coefficients <- stats::setNames(c(coefficients), colnames(coefficients))
+  dimnames(coefficients) <- list(if (nrow(coefficients) > 1) reply$classes, c("(Intercept)", terms))
+  if (!reply$has_intercept) coefficients <- coefficients[, -1, drop = FALSE]
+  if (nrow(coefficients) == 1) coefficients <- stats::setNames(c(coefficients), colnames(coefficients))
   blueprint <- blueprint %||% list(
     response = as.name(reply$target), predictors = stats::setNames(lapply(columns, as.name), columns),
     env = globalenv()

@@ -83,29 +83,6 @@ total_offset <- function(blueprint, data, call) {
   Reduce(`+`, values)
 }
 
-family_name <- function(family, call) {
-  if (is.function(family)) family <- family()
-  if (!inherits(family, "family")) {
-    return(family)
-  }
-  if (!identical(family$link, c(gaussian = "identity", binomial = "logit", poisson = "log")[family$family][[1]])) {
-    refuse("{.arg family} must be gaussian, binomial or poisson, with its default link.", call)
-  }
-  family$family
-}
-
-read_family <- function(family, response, call) {
-  family <- family_name(family, call)
-  is_survival <- inherits(response, "Surv")
-  family <- family %||% if (is_survival) "cox" else if (is.numeric(response)) "gaussian" else "binomial"
-  families <- c("gaussian", "binomial", "multinomial", "poisson", "cox")
-  if (!rlang::is_string(family, families)) refuse("{.arg family} must be one of {.or {.val {families}}}.", call)
-  if (is_survival != (family == "cox") || (is_survival && attr(response, "type") != "right")) {
-    refuse("{.arg family} {.val cox} goes with a right-censored {.code Surv(time, status)} response.", call)
-  }
-  family
-}
-
 # `weights` and `groups` are quosures: a column, its name as text, or a vector.
 model_rows <- function(formula, data, family, weights, groups, call = rlang::caller_env()) {
   extras <- lapply(list(weights = weights, groups = groups), function(quosure) {
@@ -137,9 +114,9 @@ model_rows <- function(formula, data, family, weights, groups, call = rlang::cal
 pack_rows <- function(columns, response, family, blueprint, data, call) {
   list(
     table = pack_table(columns, nrow(data), call),
-    family = if (family %in% c("binomial", "multinomial")) "classes" else family,
-    y = pack_column(if (family == "cox") response[, 1] else response, deparse1(blueprint$response), call),
-    event = if (family == "cox") pack_column(response[, 2], "status", call),
+    family = family,
+    y = pack_column(if (inherits(response, "Surv")) response[, 1] else response, deparse1(blueprint$response), call),
+    event = if (inherits(response, "Surv")) pack_column(response[, 2], "status", call),
     offset = pack_column(total_offset(blueprint, data, call), "offset", call)
   )
 }

@@ -19,7 +19,7 @@
 predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...) {
   refuse_dots(...)
   types <- c(if (!is.null(object$classes)) "class", "response", "link", if (!is.null(object$classes)) "prob")
-  if (object$family == "cox") types <- c(types, "lp", "risk", "survival")
+  if (is_survival(object)) types <- c(types, "lp", "risk", "survival")
   type <- type %||% types[1]
   if (!rlang::is_string(type, types)) refuse("{.arg type} must be one of {.or {.val {types}}}.")
   check_times(times, type)
@@ -63,10 +63,10 @@ shape_prediction <- function(fit, found, type) {
   if (type == "survival") {
     return(`colnames<-`(values, as.vector(found$times)))
   }
-  if (type == "prob" || fit$family == "multinomial") {
+  if (type == "prob" || has_several_outputs(fit)) {
     return(`colnames<-`(values, classes))
   }
-  if (type == "response" && fit$family == "binomial") values <- values[, 2]
+  if (type == "response" && !is.null(classes)) values <- values[, 2]
   if (type == "risk") exp(as.vector(values)) else as.vector(values)
 }
 

@@ -69,8 +69,9 @@ ask <- function(command, ..., call = rlang::caller_env()) {
   reply$value
 }
 
-refuse <- function(message, call = rlang::caller_env(), envir = parent.frame()) {
-  cli::cli_abort(message, class = c("beamsieve_input_error", "beamsieve_error"), call = call, .envir = envir)
+refuse <- function(message, call = rlang::caller_env(), argument = NULL, column = NULL, envir = parent.frame()) {
+  classes <- c("beamsieve_input_error", "beamsieve_error")
+  cli::cli_abort(message, class = classes, argument = argument, column = column, call = call, .envir = envir)
 }
 
 refuse_dots <- function(..., call = rlang::caller_env()) {

@@ -81,7 +81,7 @@ model.matrix.beamsieve <- function(object, data = NULL, ...) {
   refuse_dots(...)
   terms <- stats::delete.response(stats::terms(object))
   matrix <- stats::model.matrix(terms, frame_of(object, terms, data))
-  if (object$family == "cox") matrix[, -1, drop = FALSE] else matrix
+  if (is_survival(object)) matrix[, -1, drop = FALSE] else matrix
 }
 
 #' @rdname update.beamsieve
@@ -98,7 +98,7 @@ weights.beamsieve <- function(object, ...) {
 #' @export
 deviance.beamsieve <- function(object, ...) {
   refuse_dots(...)
-  if (object$family == "cox") refuse("A Cox model has no deviance.")
+  if (is_survival(object)) refuse("A survival model has no deviance.")
   sum(residuals(object, "deviance")[used_rows(object)]^2)
 }
 

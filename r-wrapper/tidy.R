@@ -61,7 +61,7 @@ augment.beamsieve <- function(x, newdata = NULL, ..., new_data = NULL, data = NU
   if (!is.null(newdata) && !is.null(data %||% type.residuals)) {
     refuse("{.arg data} and {.arg type.residuals} concern the training rows, so they cannot go with {.arg newdata}.")
   }
-  types <- if (x$family == "multinomial") "response" else c("response", "link", if (x$family == "cox") "risk")
+  types <- if (has_several_outputs(x)) "response" else c("response", "link", if (is_survival(x)) "risk")
   if (!rlang::is_string(type.predict, types)) refuse("{.arg type.predict} must be {.or {.val {types}}}.")
   predicted <- predict.beamsieve(x, newdata, type = type.predict)
   if (!is.null(data) && !isTRUE(all.equal(predict.beamsieve(x, data, type = type.predict), predicted))) {

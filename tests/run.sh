@@ -6,6 +6,7 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 LC_ALL=C.UTF-8
 ruff check .
 ruff format --check .
 mypy
+lint-imports --no-cache
 
 # R builds from a clean copy, because it would otherwise pack the environments too.
 scratch=$(mktemp -d)

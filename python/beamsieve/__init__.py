@@ -28,11 +28,11 @@ _HOMES = {
     "load": "estimators",
     "plot_stability": "output.plots",
     "plot_weights": "output.plots",
-    "sample_candidate_formulas": "formulas.sample",
+    "sample_candidate_formulas": "formulas.sampling",
     "score_candidate_formulas": "formulas.scoring",
-    "screen_equation": "audit",
-    "search_formulas": "formulas.search",
-    "stability_report": "stability",
+    "screen_equation": "reports.audit",
+    "search_formulas": "formulas.nested",
+    "stability_report": "reports.stability",
 }
 
 __all__ = [

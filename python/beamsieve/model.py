@@ -1,16 +1,18 @@
 """A fitted equation as plain data, and its predictions."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from .arrays import Array
+from .base.arrays import Array
+from .base.limits import MAX_SURVIVAL_CELLS
+from .certify.records import CandidateTest, ColumnTest, Interval, PathStep, RowCounts, Shortening, TermTest
 from .errors import ExtrapolationWarning, InputError, LimitError, listing, warn
-from .limits import MAX_SURVIVAL_CELLS
+from .families.family import Family
+from .families.outcome import BaselineHazard
 from .table.containers import read_frame
 from .table.encoding import Encoding, Table
 from .table.targets import read_offset
@@ -25,18 +27,18 @@ INTERVAL_LEVEL = 0.95
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the tests found and what the fit did to the rows. Every value can be written as JSON."""
+    """What the tests found and what the fit did to the rows."""
 
-    selection: list[dict]  # formula, statistic, p_value, q_value, screened, kept
-    inputs: list[dict] | None  # formula, column, p_value, q_value, null_rejected
-    retest: list[dict] | None  # formula, statistic, p_value, q_value, kept
-    intervals: list[dict] | None  # formula, output, estimate, low, high, level, std_error, freedom
-    path: list[dict]  # formula, complexity, r2, gain
+    selection: list[CandidateTest]
+    inputs: list[ColumnTest] | None
+    retest: list[TermTest] | None
+    intervals: list[Interval] | None
+    path: list[PathStep]
     path_size: int
-    shorter: dict | None  # what parsimony_alpha=0.05 would print: size, r2, against
+    shorter: Shortening | None
     n_eligible: int  # screened terms that the input test left
     scope: str | None  # None if the guarantee is withdrawn
-    rows: dict[str, int]  # used, search, screen, retest, copies
+    rows: RowCounts
     discounted: list  # labels of the rows left out as mistyped; None for a label that was not saved
     explained: float
     is_shrunk: bool
@@ -44,10 +46,18 @@ class Evidence:
     private: Sequence[str] = ()  # reported terms that quote a value of a column that the equation does not read
     has_row_numbers: bool = False  # the rows' labels only count them
 
+    @property
+    def n_screened(self) -> int:
+        return sum(test.screened for test in self.selection)
+
+    @property
+    def is_retested(self) -> bool:
+        return any(test.screened for test in self.retest or ())
+
 
 @dataclass(frozen=True)
 class Model:
-    family: str
+    family: Family
     target: str
     encoding: Encoding
     terms: list[Term]  # the required ones first
@@ -62,7 +72,7 @@ class Model:
     versions: dict[str, str]
     classes: Array | None = None
     offset_name: str = ""
-    baseline: dict[str, Any] = field(default_factory=dict)  # Cox: times, cumulative_hazard, centre
+    baseline: BaselineHazard | None = None
 
     @cached_property
     def formulas(self) -> list[str]:
@@ -85,6 +95,10 @@ class Model:
         while symbol in taken:
             symbol += "_"
         return symbol
+
+    @property
+    def event_times(self) -> list[float]:
+        return self.baseline.times if self.baseline else []
 
     def term_values(self, X: Any, owner: str = "the model") -> Array:
         """(terms, rows) values on new rows, NaN outside a term's domain."""
@@ -129,12 +143,7 @@ class Model:
 
     def response(self, linear: Array) -> Array:
         """Means, risk scores, or (rows, classes) probabilities."""
-        if self.family == "multinomial":
-            return softmax(np.ascontiguousarray(linear.T), axis=1)
-        if self.family == "binomial":
-            return np.column_stack([expit(-linear[0]), expit(linear[0])])
-        with np.errstate(over="ignore"):
-            return np.exp(linear[0]) if self.family == "poisson" else linear[0]
+        return self.family.response(linear)
 
     def survival(self, linear: Array, times: Array) -> Array:
         """(rows, times) probabilities of outlasting each time."""
@@ -143,7 +152,8 @@ class Model:
                 f"{linear.shape[1]:,} rows at {len(times):,} times is past the limit of {MAX_SURVIVAL_CELLS:,} "
                 "probabilities. Pass the few `times` that you need, or fewer rows."
             )
-        steps = np.searchsorted(self.baseline["times"], times, side="right")
-        hazard = np.append(0.0, self.baseline["cumulative_hazard"])[steps]
-        exponents = -np.exp(np.minimum(linear[0] - self.baseline["centre"], 300))[:, None] * hazard
+        assert self.baseline is not None
+        steps = np.searchsorted(self.baseline.times, times, side="right")
+        hazard = np.append(0.0, self.baseline.cumulative_hazard)[steps]
+        exponents = -np.exp(np.minimum(linear[0] - self.baseline.centre, 300))[:, None] * hazard
         return np.exp(exponents, out=exponents)

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from rpy2 import robjects
 
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, InputError, stability_report
-from beamsieve.families.cox import Cox, concordance
+from beamsieve.families.cox import Cox
 from beamsieve.families.newton import with_intercept
+from beamsieve.families.ranks import concordance
 from scenarios import draw_target
 
 
@@ -75,9 +76,8 @@ def test_cox_with_ties_and_weights_agrees_with_coxph(X, rng, r):
     assert model.score(X, (time, event)) == pytest.approx(
         r("concordance(Surv(time, event) ~ predict(judge), reverse = TRUE)$concordance")[0]
     )
-    influence = Cox(np.column_stack([time, event]), weight).score_residuals(
-        with_intercept(values), model.predict(X)[None]
-    )
+    outcome, eta = Cox(np.column_stack([time, event]), weight), model.predict(X)[None]
+    influence = outcome.influence(with_intercept(values), eta, outcome.expand(eta))
     expected = np.array(r("as.matrix(residuals(judge, 'score', weighted = TRUE))")).T
     np.testing.assert_allclose(influence[1:] * weight.mean(), expected, atol=1e-5)
 

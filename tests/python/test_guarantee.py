@@ -13,7 +13,7 @@ import calibration
 from beamsieve import BeamFeatRegressor, DataWarning, DependenceWarning, InputError, screen_equation
 from beamsieve.certify.association import Association, p_values
 from beamsieve.certify.corrections import Correction
-from beamsieve.certify.split import split
+from beamsieve.rows.split import split
 from scenarios import FAMILIES, Data, draw, draw_target
 
 
@@ -202,7 +202,7 @@ def test_copies_count_once(product_data):
 def test_ties_in_discrete_data_are_not_copies(rng, noise):
     X = rng.integers(0, 3, (600, 3))
     model = BeamFeatRegressor().fit(X, X[:, 0] + noise * rng.integers(0, 4, 600))
-    assert model.model_.evidence.rows["copies"] == 0 and model.formulas() == ["x0"]
+    assert model.model_.evidence.rows.copies == 0 and model.formulas() == ["x0"]
 
 
 def test_screen_equation_tests_each_term(product_data):

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beamsieve.equation.stepwise import Menu
-from beamsieve.families.glm import Gaussian
+from beamsieve.families.gaussian import Gaussian
 from beamsieve.families.newton import fit_model, with_intercept
 from beamsieve.search import kernel
+from beamsieve.selection.stepwise import CandidateSet
 
 
 def rss(rows, y, weight):
@@ -65,9 +65,9 @@ def test_a_product_already_in_the_fit_gains_nothing():
 def test_predicted_moves_equal_refits(merging):
     rng, outcome, base, _ = problem(2, 1)
     values = rng.normal(size=(6, 40))
-    menu = Menu(outcome, base, values, np.ones(6), np.ones((6, 1)), np.ones((6, 1)))
-    current = menu.subset([0, 2, 3])
-    moves = menu.moves(current, merging)
+    candidates = CandidateSet(outcome, base, values, np.ones(6), np.ones((6, 1)), np.ones((6, 1)))
+    current = candidates.subset([0, 2, 3])
+    moves = candidates.moves(current, merging)
     assert len(moves.dropped) == (3 if merging else 4)
     for dropped, falls in zip(*moves):
         kept = [member for member, goes in zip(current.members, dropped) if not goes]

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import beamsieve
-from beamsieve.parallel import run_tasks
+from beamsieve.base.parallel import run_tasks
 
 
 def everything(n_jobs):

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beamsieve import InputError, LimitError, calculate_feature_weights, sample_candidate_formulas
-from beamsieve.formulas.deparse import backtick, deparse
 from beamsieve.formulas.design import plan
-from beamsieve.formulas.expand import expand
-from beamsieve.formulas.syntax import Name, parse, variables
+from beamsieve.rlang.deparse import backtick, deparse
+from beamsieve.rlang.expand import expand
+from beamsieve.rlang.syntax import Name, parse, variables
 from beamsieve.table.containers import read_frame
 from beamsieve.table.encoding import learn
 from beamsieve.terms.evaluate import evaluate_all

@@ -8,8 +8,8 @@ import pytest
 from sklearn.datasets import make_friedman1
 
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, InputError
-from beamsieve.certify.split import split
-from beamsieve.search.grammar import depth
+from beamsieve.rows.split import split
+from beamsieve.terms.complexity import depth
 from beamsieve.terms.evaluate import evaluate_all
 from beamsieve.terms.tree import Product, nodes, reads
 

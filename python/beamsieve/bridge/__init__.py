@@ -51,7 +51,7 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", BeamsieveWarning)
         try:
-            reply["value"] = getattr(commands, name)(**arguments)
+            reply["value"] = getattr(commands, name)(**dict(arguments))  # an empty R list arrives as a list
         except Exception as error:  # an interrupt is no Exception, so it still reaches R
             reply["error"] = _condition(error)
     # A library's notice to programmers is nothing that an R user could act on.

@@ -6,43 +6,61 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import checks, residuals, settings
-from ..arrays import Array
-from ..assemble import fit_equation
-from ..audit import audit
+from ..base import checks
+from ..base.arrays import Array
 from ..errors import InputError, listing, quietly
-from ..formulas import scoring, search, weights
-from ..formulas.deparse import backtick, deparse
+from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
+from ..families.registry import FAMILIES, default_family
+from ..fit.assemble import fit_equation
+from ..fit.options import OPTION_NAMES, Options, checked
+from ..formulas import nested, scoring, weights
 from ..formulas.pool import Pool
-from ..formulas.sample import r_seed
-from ..formulas.stream import Stream, seeded_state
-from ..formulas.syntax import Chain, Name, parse
+from ..formulas.sampling import r_seed
 from ..model import Model
 from ..output import latex, plot_data, python_code, r_code, storage, text
-from ..stability import study
+from ..output.summary import coefficient_table, statement, tidy_table
+from ..reports.audit import audit
+from ..reports.stability import study
+from ..rlang.deparse import backtick, deparse
+from ..rlang.stream import Stream, seeded_state
+from ..rlang.syntax import Chain, Name, parse
 from ..table.targets import Training, class_codes, numeric_target, read_training
 from .transfer import column_from_r, lists_from_r, table_from_r, table_to_r
 
 Plain = dict[str, Any]
 
 
-def _options(given: Plain | list) -> settings.Options:
+def _options(given: Plain | list) -> Options:
     given = dict(given)
-    if unknown := [name for name in given if name not in settings.OPTION_NAMES]:
+    if unknown := [name for name in given if name not in OPTION_NAMES]:
         raise InputError(f"Unknown option {listing(unknown)}. See ?beamsieve for the options.")
-    return settings.checked(settings.Options(**given))
+    return checked(Options(**given))
+
+
+def _family(rows: Plain) -> Family:
+    # A fit from format version 1 names classes by their kind.
+    return default_family(CLASSES) if rows["family"] == CLASSES else FAMILIES[rows["family"]]
 
 
 def _target(rows: Plain) -> Any:
-    y = column_from_r(rows["y"])
-    if rows["family"] == "classes" and y.dtype.kind == "f" and (y.dropna() % 1 == 0).all():
+    y, kind = column_from_r(rows["y"]), _family(rows).target
+    if kind == CLASSES and y.dtype.kind == "f" and (y.dropna() % 1 == 0).all():
         return y.astype("Int64")
-    return (y, column_from_r(rows["event"])) if rows["family"] == "cox" else y
+    return (y, column_from_r(rows["event"])) if kind == SURVIVAL else y
 
 
 def _training(rows: Plain) -> Training:
     vectors = {name: column_from_r(rows.get(name)) for name in ("sample_weight", "groups", "offset")}
-    return read_training(table_from_r(rows["table"]), _target(rows), rows["family"], keep_class_order=True, **vectors)
+    return read_training(table_from_r(rows["table"]), _target(rows), _family(rows), keep_class_order=True, **vectors)
+
+
+def families() -> Plain:
+    defaults = {target: default_family(target).name for target in (NUMBER, CLASSES, SURVIVAL)}
+    return {
+        "targets": {name: family.target for name, family in FAMILIES.items()},
+        "links": {name: family.link for name, family in FAMILIES.items() if family.link},
+        "defaults": defaults,
+    }
 
 
 @lru_cache(maxsize=8)
@@ -54,7 +72,8 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
     evidence = model.evidence
     return {
         "model": saved,
-        "family": model.family,
+        "family": model.family.name,
+        "has_intercept": model.family.has_intercept,
         "target": target.text if isinstance(target := parse(model.target), Name) else model.target,
         "classes": None if model.classes is None else [str(label) for label in model.classes],
         "columns": [model.encoding.sources[position].name for position in model.sources],
@@ -68,7 +87,7 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
         "fdr_scope": evidence.scope,
         "discounted_rows": [np.nan if label is None else label for label in evidence.discounted],
         "left_out_columns": model.encoding.left_out,
-        "n_used": evidence.rows["used"],
+        "n_used": evidence.rows.used,
         "explained": evidence.explained,
     }
 
@@ -77,7 +96,7 @@ def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: A
     linear = model.linear(model.term_values(frame), column_from_r(offset))
     found = {"link": linear.T, "response": model.response(linear)}
     if times is not None:
-        times = np.ravel(model.baseline["times"] if isinstance(times, str) else times)
+        times = np.ravel(model.event_times if isinstance(times, str) else times)
         found |= {"times": times, "survival": model.survival(linear, times)}
     return found
 
@@ -113,13 +132,15 @@ def used_rows(model: str, rows: Plain) -> Array:
 
 def residuals_of(model: str, rows: Plain, link: Array, kind: Any) -> Array:
     loaded, weight = _loaded(model), column_from_r(rows.get("sample_weight"))
+    family, weight = loaded.family, np.ones(len(link)) if weight is None else weight.to_numpy(float)
+    kind = checks.choice("type", kind or family.residual_kinds[0], family.residual_kinds)
     with np.errstate(all="ignore"):
-        if loaded.family != "cox":
+        if family.likelihood.is_sum_over_rows:
             y = numeric_target(_target(rows)) if loaded.classes is None else class_codes(loaded.classes, _target(rows))
-            return residuals.of_glm(loaded, link.T, y, np.asarray(1.0 if weight is None else weight), kind)
+            return family.residuals(kind, link.T, y, weight)
         training, used = _used(loaded, rows)
         found, positions = np.full(len(link), np.nan), training.positions[used]
-        found[positions] = residuals.of_cox(training.outcome.take(used), link[positions].T, kind)
+        found[positions] = family.residuals(kind, link[positions].T, training.outcome.y[used], weight[positions])
     return found
 
 
@@ -130,9 +151,9 @@ def predict(model: str, table: Plain, offset: Any, times: Any) -> Plain:
 def render(model: str, what: str, argument: Any = None) -> Any:
     loaded = _loaded(model)
     if what == "summary":
-        return {"table": table_to_r(text.coefficient_table(loaded)), "statement": text.statement(loaded)}
+        return {"table": table_to_r(coefficient_table(loaded)), "statement": statement(loaded)}
     if what == "tidy":
-        return table_to_r(text.tidy_table(loaded, **argument))
+        return table_to_r(tidy_table(loaded, **argument))
     if what == "digits":
         return text.equation(loaded, digits=argument)
     if what in ("equations", "latex"):
@@ -224,6 +245,6 @@ def score(formulas: list[str], **arguments: Any) -> Plain | None:
 def search_formulas(discover: Any, **arguments: Any) -> Plain:
     if isinstance(discover, dict):
         discover = _options(_loaded(discover["model"]).options if "model" in discover else discover)
-    found = search.search_formulas(discover=discover, **_scoring_arguments(**arguments))
+    found = nested.search_formulas(discover=discover, **_scoring_arguments(**arguments))
     tables = {name: table_to_r(getattr(found, name)) for name in ("best", "outer", "weights", "fold_weights")}
     return {"tables": tables, "headline": found.headline, "folds": found.folds.astype(float)}

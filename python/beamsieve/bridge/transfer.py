@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..table.containers import R_ATTRIBUTES, RAttributes, from_seconds
+from ..table.r_columns import R_ATTRIBUTES, RAttributes, from_seconds
 
 
 def column_from_r(column: Any) -> Any:

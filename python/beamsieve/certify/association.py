@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import betainc, chdtrc
 
-from ..arrays import Array, row_dots, sum_by_group
+from ..base.arrays import Array, row_dots, sum_by_group
 
 # From this many independent units the chi-squared tail replaces resampling.
 MANY_UNITS = 500
@@ -150,14 +150,6 @@ def p_values(
             break
         batch = min(drawn, max(64_000 // n_units, drawn // 4))
     return np.maximum(p, floor)
-
-
-def winsorise(values: Array, like: Array | None = None) -> Array:
-    """Clips each row's tails, which costs a light-tailed term nothing and gives a heavy-tailed one power."""
-    sample = np.sort((values if like is None else like)[:, :2000], axis=1)
-    cut = sample.shape[1] // 40
-    low, high = sample[:, [cut]], sample[:, [-cut - 1]]
-    return np.clip(values, np.where(low < high, low, -np.inf), np.where(low < high, high, np.inf))
 
 
 def has_spread(partial: Array, whole: Array) -> Array:

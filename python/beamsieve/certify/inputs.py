@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, standardise
+from ..base.arrays import Array, standardise, winsorise
+from ..base.runtime import Mapper
 from ..families.newton import fit_model
-from ..sample import Sample
-from ..search.kernel import Mapper
+from ..rows.sample import Sample
 from ..terms.evaluate import evaluate
 from ..terms.tree import Term, reads
-from .association import Association, p_values, winsorise
+from .association import Association, p_values
 from .corrections import Correction
 
 PERMUTATIONS = 8

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, standardise
-from ..families.glm import Binomial, Multinomial
+from ..base.arrays import Array, standardise, winsorise
 from ..families.newton import Fit, fit_model
-from ..sample import Sample
+from ..rows.sample import Sample
 from ..terms.tree import Term, reads
-from .association import OVERWHELMING, Association, has_spread, p_values, winsorise
+from .association import OVERWHELMING, Association, has_spread, p_values
 from .corrections import Correction
 
 Given = Mapping[Term, tuple[Term, ...]]
@@ -42,7 +41,7 @@ class Certificate:
 def _beyond(fit: Fit, values: Array, groups: Array | None, null_deviance: float) -> Association:
     # What an exact fit leaves is rounding error, which follows the terms and is no evidence.
     exact = fit.outcome.quadratic and fit.at.deviance <= 1e-20 * null_deviance
-    is_labels = isinstance(fit.outcome, Binomial | Multinomial) and np.ptp(fit.at.weight) < 1e-12
+    is_labels = fit.outcome.has_known_variance and np.ptp(fit.at.weight) < 1e-12
     partial = has_spread(fit.partial(values), values)
     return Association(partial, fit.residual * (not exact), groups, len(fit.design), pooled=is_labels)
 

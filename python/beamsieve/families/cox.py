@@ -3,16 +3,20 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 
-from ..arrays import Array
-from .base import Expansion, Outcome
+from ..base.arrays import Array
+from ..errors import InputError
+from .family import SURVIVAL, Family
+from .outcome import BaselineHazard, Expansion, Outcome
+from .ranks import concordance
 
 
 class Cox(Outcome):
     """`y` has two columns: time, and 1 for an event or 0 for censoring."""
 
-    name = "cox"
-    steadying = 1e-3
+    is_sum_over_rows = False
+    trial_ridge = 1e-3
 
     def __init__(self, y: Array, weight: Array | None = None, offset: Array | None = None) -> None:
         super().__init__(y, weight, offset)
@@ -71,57 +75,52 @@ class Cox(Outcome):
 
         return Expansion(deviance, (observed - expected)[None], expected, information)
 
-    def score_residuals(self, design: Array, eta: Array) -> Array:
-        """Each row's influence on the score, after Lin and Wei (1989)."""
+    def influence(self, design: Array, eta: Array, at: Expansion) -> Array:
+        """Score residuals, after Lin and Wei (1989)."""
         _, risk, denominator = self._risks(eta)
         means = self._at_risk(design * risk) / denominator
-        residuals = design * self.expand(eta).score + risk * self._accumulated(means * self._share / denominator)
+        residuals = design * at.score + risk * self._accumulated(means * self._share / denominator)
         tie_means = self._by_tie(means) / np.bincount(self._tie)
         residuals[:, self._deaths] -= self.weight[self._deaths] * tie_means[:, self._tie]
         return residuals
 
-    def cumulative_hazard(self, eta: Array) -> Array:
-        """The cumulative hazard at `event_times` of a row whose linear predictor is zero."""
+    def baseline(self, eta: Array, centre: float) -> BaselineHazard:
         _, _, denominator = self._risks(eta)
-        return self._hazard(self._share / denominator)[1:] * np.exp(-(eta[0] + self.offset).max())
+        hazard = self._hazard(self._share / denominator)[1:] * np.exp(-(eta[0] + self.offset).max())
+        return BaselineHazard(self.event_times.tolist(), hazard.tolist(), centre)
+
+    def informative(self) -> Array:
+        return self.y[:, 0] >= self.event_times[0]
+
+    def criterion_parts(self, deviance: float, n_coefficients: int) -> tuple[float, int, int]:
+        return deviance, n_coefficients - 1, int(self.event.sum())
+
+    def agreement(self, linear: Array) -> float:
+        return concordance(self.y[:, 0], self.event, linear)
 
     def explained(self, deviance: Any, null_deviance: float) -> Any:
         return 1 - np.exp((deviance - null_deviance) / self.n)
 
 
-def concordance(time: Array, event: Array, risk: Array) -> float:
-    """Harrell's C: the share of comparable pairs in which the higher risk fails first; ties count half."""
-    # A censored time outlasts a death at the same time, and tied deaths are not comparable.
-    moment = 2 * np.unique(time, return_inverse=True)[1] + (event == 0)
-    span = moment.max() + 1
-    rank = np.unique(risk, return_inverse=True)[1]
-    dead = event > 0
+class CoxFamily(Family):
+    name, likelihood, target, is_default, has_intercept = "cox", Cox, SURVIVAL, True, False
+    metrics, outer_metric = ("aic", "bic", "deviance", "concordance"), "concordance"
+    settled_range = 18.0  # coxph stops after 20 steps
+    left_side, latex_left_side = "log relative hazard", r"\log(h / h_0)"
+    effect_scale, returns = "log hazard", "the log relative hazard"
+    residual_kinds = ("martingale", "deviance")
 
-    def later(key: Array, wanted: Array, among: Array) -> int:
-        """Pairs of a death in `among` and a later row whose `key` is the death's `wanted`."""
-        ordered = np.sort(key * span + moment)
-        start = wanted[among] * span
-        found = np.searchsorted(ordered, start + span) - np.searchsorted(ordered, start + moment[among], "right")
-        return int(found.sum())
+    def outcome(self, y: Array, weight: Array | None, offset: Array | None) -> Outcome:
+        if not y[:, 1].any():
+            raise InputError("`y` has no events: every time is censored.")
+        return Cox(y, weight, offset)
 
-    pairs = later(0 * rank, 0 * rank, dead)
-    # A lower rank shares the death's leading bits, then has a 0 where the death has a 1.
-    lower = sum(
-        later(rank >> bit, (rank >> bit) - 1, dead & ((rank >> bit) % 2 == 1))
-        for bit in range(int(rank.max()).bit_length())
-    )
-    return (lower + later(rank, rank, dead) / 2) / pairs if pairs else float("nan")
+    def residuals(self, kind: str, linear: Array, y: Array, weight: Array) -> Array:
+        outcome = Cox(y, weight)
+        martingale, event = outcome.expand(linear).score[0] / outcome.weight, outcome.event
+        if kind == "martingale":
+            return martingale
+        return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + xlogy(event, event - martingale)), 0))
 
 
-def with_ties_mended(time: Array, as_in_r: bool = False) -> Array:
-    """Times that differ only by rounding error, as `0.3 - 0.1` and `0.2` do, made equal.
-
-    The error is judged against the time itself. `coxph` judges it against the mean time, and against 1.
-    """
-    distinct = np.unique(time[np.isfinite(time)])
-    if len(distinct) < 2:
-        return time
-    scale = max(np.abs(distinct).mean(), 1.0) if as_in_r else np.abs(distinct[1:])
-    is_new = np.append(True, np.diff(distinct) > np.sqrt(np.finfo(float).eps) * scale)
-    firsts = distinct[is_new]
-    return time if is_new.all() else np.where(np.isnan(time), time, firsts[np.searchsorted(firsts, time, "right") - 1])
+FAMILY = CoxFamily()

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from ..arrays import Array, row_dots
-from .base import Expansion, Outcome
+from ..base.arrays import Array, row_dots
+from .outcome import Expansion, Outcome
 
 
 def solve(matrix: Array, right: Array) -> Array:
@@ -117,9 +117,9 @@ def fit_model(
     """Fit until a further step would lower the deviance by less than `tolerance`.
 
     `design` holds the intercept and then standardised terms. `ridge` defaults to the family's
-    `steadying`, which suits trial fits.
+    `trial_ridge`, which suits trial fits.
     """
-    ridge = outcome.steadying if ridge is None else ridge
+    ridge = outcome.trial_ridge if ridge is None else ridge
     if start is None or outcome.quadratic:
         start = np.zeros((outcome.outputs, len(design)))
         start[:, 0] = outcome.start()

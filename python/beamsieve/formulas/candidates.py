@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from .. import checks
+from ..base import checks
 from ..errors import InputError
-from .expand import expand
-from .syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary, parse
+from ..rlang.expand import expand
+from ..rlang.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary, parse
 
 _ARGUMENT = "`candidates`"
 _NOT_SINGLE = frozenset(["+", "-", "*", "/", "^", "%in%", "~"])
@@ -19,7 +19,7 @@ def from_r(value: Any) -> Any:
     """Plain Python values for an rpy2 object; anything else is returned as it is."""
     if not type(value).__module__.startswith("rpy2"):
         return value
-    from ..r import to_python
+    from ..table.from_rpy2 import to_python
 
     return to_python(value)
 

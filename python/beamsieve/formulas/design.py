@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 from ..errors import InputError, ParseError
+from ..rlang.deparse import deparse
+from ..rlang.expand import expand
+from ..rlang.syntax import parse
 from .candidates import is_loose, is_single_term
-from .deparse import deparse
-from .expand import expand
-from .syntax import parse
-from .values import Evaluator
-from .vectors import TermError, Vector, as_factor
+from .evaluation.evaluator import Evaluator
+from .evaluation.vectors import TermError, Vector, as_factor
 
 MAX_SHARED_GRAM = 3_000
 MAX_TERM_CELLS = 200_000_000

@@ -1,28 +1,22 @@
 """Fits every candidate on one training set and measures it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs, dpstrf
-from scipy.special import expit, gammaln, xlogy
 
-from ..arrays import Array
-from ..families.base import Outcome
-from ..families.cox import Cox, concordance
-from ..families.glm import Binomial, Gaussian, Poisson
+from ..base.arrays import Array
+from ..families.family import SURVIVAL
 from ..families.newton import fit_model
+from ..families.outcome import Outcome
 from .design import Design, Plan
+from .evaluation.vectors import TermError
 from .problem import Problem
-from .vectors import TermError
 
-_OUTCOMES: dict[str, type[Outcome]] = {"gaussian": Gaussian, "binomial": Binomial, "poisson": Poisson, "cox": Cox}
 # A column that keeps less than this share of its variance after the others is aliased.
 ALIASED = 1e-12
 # `lm` drops a column that keeps under 1e-7 of its uncentred size, and `glm` one under 1e-11.
 KEPT_BY_LM, DROPPED_BY_ALL = 2e-7, 1e-12
-# Where the likelihood has no maximum, R still settles on our deviance if the linear predictor spans less than this.
-SETTLED_RANGE = {"cox": 18.0, "binomial": 100.0, "poisson": 100.0}
 
 
 class Fold:
@@ -31,9 +25,13 @@ class Fold:
     def __init__(self, problem: Problem, plans: Sequence[Plan], train: Array, test: Array | None) -> None:
         assert problem.y is not None
         self.y, self.family, self.train, self.test = problem.y, problem.family, train, test
-        if self.family == "cox":
+        if not self.family.has_intercept:
+            # As in R, factors are still coded as if there were one.
             plans = [own._replace(has_intercept=True) for own in plans]
-        self.plans, self.design = plans, Design(plans, problem.columns, problem.n, train, self.family != "cox")
+        self.plans, self.design = (
+            plans,
+            Design(plans, problem.columns, problem.n, train, drops_levels=self.family.target != SURVIVAL),
+        )
         self.testing = None if test is None else self.design.values[:, test]
         self.least_spread = float(self.design.spreads.min())
         self._outcomes: dict[tuple[tuple[str, ...], str], Outcome] = {}
@@ -47,7 +45,7 @@ class Fold:
                     raise TermError(f"{label} has several columns")
                 offset = offset + values[0]
             rows = {"train": self.train, "test": self.test, "all": slice(None)}[part]
-            self._outcomes[offsets, part] = _OUTCOMES[self.family](self.y[rows], None, offset[rows])
+            self._outcomes[offsets, part] = self.family.likelihood(self.y[rows], None, offset[rows])
         return self._outcomes[offsets, part]
 
     def _fit(self, own: Plan, members: Array) -> tuple[Array, Array, float]:
@@ -66,10 +64,10 @@ class Fold:
             members = np.sort(members)
             start = None if own.has_intercept else np.zeros((1, rank))
             fit = fit_model(outcome, values[members], start=start, ridge=0.0, tolerance=1e-10, max_steps=50)
-            if not fit.converged or (np.ptp(fit.eta) > SETTLED_RANGE[self.family] and fit.unbounded().any()):
+            if not fit.converged or (np.ptp(fit.eta) > self.family.settled_range and fit.unbounded().any()):
                 raise TermError("the fit did not converge; its terms may separate the outcomes")
-            if isinstance(outcome, Cox) and not (is_at_risk := outcome.y[:, 0] >= outcome.event_times[0]).all():
-                self._check_rank(values[members][:, is_at_risk])
+            if not (is_informative := outcome.informative()).all():
+                self._check_rank(values[members][:, is_informative])
             return members, fit.coef[0], fit.at.deviance
 
         if (key := (own.offsets, own.has_intercept)) not in self._moments:
@@ -96,7 +94,7 @@ class Fold:
         own = 1 / np.linalg.norm(np.linalg.inv(triangle), axis=1) * spreads[kept]
         left = np.linalg.norm(values[dropped] - values[dropped] @ basis @ basis.T, axis=1) * spreads[dropped]
         size = np.sqrt(len(basis))
-        if (left > DROPPED_BY_ALL * size).any() or (self.family == "gaussian" and own.min() < KEPT_BY_LM * size):
+        if (left > DROPPED_BY_ALL * size).any() or (self.family.likelihood.quadratic and own.min() < KEPT_BY_LM * size):
             raise TermError("its columns are nearly collinear; centre them, or use poly()")
 
     def measure(self, index: int, metric: str) -> tuple[float, float] | str:
@@ -115,25 +113,10 @@ class Fold:
             return str(error)
 
     def _criterion(self, metric: str, outcome: Outcome, deviance: float, n_coefficients: int) -> float:
-        n = outcome.n
-        if self.family == "gaussian":
-            deviance, n_coefficients = n * (np.log(2 * np.pi * deviance / n) + 1), n_coefficients + 1
-        elif self.family == "poisson":
-            if self._has_fractions:
-                raise TermError("a Poisson likelihood needs whole counts; use a cross-validated `metric`")
-            deviance += self._poisson_constant
-        elif isinstance(outcome, Cox):
-            n, n_coefficients = int(outcome.event.sum()), n_coefficients - 1
-        return float(deviance + (2 if metric == "aic" else np.log(n)) * n_coefficients)
-
-    @cached_property
-    def _has_fractions(self) -> bool:
-        return bool((np.abs(self.y - self.y.round()) > 1e-7).any())
-
-    @cached_property
-    def _poisson_constant(self) -> float:
-        y = self.y[self.train]
-        return -2 * float((xlogy(y, y) - y - gammaln(y + 1)).sum())
+        misfit, n_parameters, n = outcome.criterion_parts(deviance, n_coefficients)
+        if misfit == np.inf:
+            raise TermError(f"the response has no {self.family.name} likelihood; use a cross-validated `metric`")
+        return float(misfit + (2 if metric == "aic" else np.log(n)) * n_parameters)
 
     def _held_out(
         self, metric: str, offsets: tuple[str, ...], members: Array, coef: Array, deviance: float
@@ -141,25 +124,14 @@ class Fold:
         assert self.testing is not None
         outcome, eta = self.outcome(offsets, "test"), coef @ self.testing[members]
         linear = eta + outcome.offset
-        if metric == "deviance" and self.family == "cox":
+        if metric == "deviance" and not outcome.is_sum_over_rows:
             # What the held-out rows add to the whole partial likelihood (Verweij and van Houwelingen, 1993).
             whole = self.outcome(offsets, "all").expand((coef @ self.design.values[members])[None])
             return whole.deviance - deviance, outcome.n
         if metric == "deviance":
             return outcome.expand(eta[None]).deviance, outcome.n
         if metric in ("rmse", "brier"):
-            mean = (
-                expit(linear) if self.family == "binomial" else np.exp(linear) if self.family == "poisson" else linear
-            )
-            return float(((outcome.y - mean) ** 2).sum()), outcome.n
+            return float(((outcome.y - self.family.mean(linear[None])) ** 2).sum()), outcome.n
         # Ranks are compared within a fold only, because different folds have different models.
-        agreement = (
-            concordance(outcome.y[:, 0], outcome.y[:, 1], linear) if self.family == "cox" else _auc(outcome.y, linear)
-        )
+        agreement = outcome.agreement(linear)
         return (0.0, 0.0) if np.isnan(agreement) else (agreement, 1.0)
-
-
-def _auc(y: Array, risk: Array) -> float:
-    controls, cases = np.sort(risk[y == 0]), risk[y == 1]
-    below = np.searchsorted(controls, cases, "left") + np.searchsorted(controls, cases, "right")
-    return float(below.sum() / (2 * len(controls) * len(cases))) if len(controls) and len(cases) else np.nan

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import checks
+from ..base import checks
+from ..base.limits import MAX_FORMULAS
 from ..errors import DataWarning, InputError, SamplingWarning, listing, warn
-from ..limits import MAX_FORMULAS
+from ..rlang.deparse import backtick
+from ..rlang.expand import term_identity
+from ..rlang.stream import Stream, WeightedSampler
+from ..rlang.syntax import Chain, Name, Unary, parse, variables
 from ..table.containers import read_frame
 from ..table.read import as_numbers
 from .candidates import formula_text, from_r, is_loose, is_single_term
-from .deparse import backtick
-from .expand import term_identity
-from .stream import Stream, WeightedSampler
-from .syntax import Chain, Name, Unary, parse, variables
 
 ATTEMPTS_PER_FORMULA = 50
 Identity = frozenset[str]

@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import checks
-from ..arrays import Array
-from ..certify.split import unit_positions
+from ..base import checks
+from ..base.arrays import Array
 from ..errors import DataWarning, InputError, warn
-from ..families.cox import with_ties_mended
+from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
+from ..families.registry import FAMILIES, default_family
+from ..rlang.syntax import Node, parse, variables
+from ..rows.split import unit_positions
 from ..table.containers import Frame, as_series, read_frame, refuse_misaligned
 from ..table.read import check_spellings, refuse_disguised
-from ..table.targets import read_groups
-from .syntax import Node, parse, variables
-from .values import Evaluator
-from .vectors import TermError, Vector, as_factor, read_column
+from ..table.targets import read_groups, with_ties_mended
+from .evaluation.evaluator import Evaluator
+from .evaluation.vectors import TermError, Vector, as_factor, read_column
 
-FAMILIES = ("gaussian", "binomial", "poisson", "cox")
+SCORED = [name for name, family in FAMILIES.items() if family.metrics]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Problem:
     positions: Array  # of these rows in the caller's table
     n_given: int  # rows in that table
     groups: Array | None
-    family: str
+    family: Family
     y: Array | None  # None where only the caller's scorer can read the response
 
     @property
@@ -47,7 +48,7 @@ def read_problem(
     data: Any, labels: Iterable[str], response: str | None, family: Any, groups: Any, folds: Any, has_scorer: bool
 ) -> Problem:
     """Keeps the rows in which no missing value leaves one of `labels`, or the response, missing."""
-    checks.choice("family", family, (None, *FAMILIES))
+    family = checks.choice("family", family, (None, *SCORED)) and FAMILIES[family]
     frame = read_frame(data, "data")
     refuse_misaligned(data=data, groups=groups, folds=folds)
     places = {name: place for place, name in enumerate(frame.names)}
@@ -69,7 +70,7 @@ def read_problem(
             check_spellings(column.without_unused_levels().levels, f"Column `{name}`", is_declared=True)
     if complete.sum() < 3:
         raise InputError(f"`data` has {complete.sum()} complete row(s) in the columns that the formulas read.")
-    problem = Problem(frame, columns, np.arange(n), n, read_groups(groups, n), family or "gaussian", None)
+    problem = Problem(frame, columns, np.arange(n), n, read_groups(groups, n), family or default_family(NUMBER), None)
     if not complete.all():
         warn(
             f"Dropped {n - complete.sum()} row(s) with missing values, so that all candidates share rows.", DataWarning
@@ -97,7 +98,7 @@ def _gaps(node: Node, columns: dict[str, Vector], n_rows: int, has_scorer: bool)
     return gaps
 
 
-def _response(problem: Problem, response: str | None, family: str | None) -> tuple[str, Array]:
+def _response(problem: Problem, response: str | None, family: Family | None) -> tuple[Family, Array]:
     if response is None:
         raise InputError("`candidates` have no response. Sample them with `response`.")
     try:
@@ -105,14 +106,14 @@ def _response(problem: Problem, response: str | None, family: str | None) -> tup
     except TermError as error:
         raise InputError(f"Cannot compute the response {error}.") from None
     is_survival, is_labels = value.kind == "survival", value.is_labels or value.kind == "logical"
-    family = family or ("cox" if is_survival else "binomial" if is_labels else "gaussian")
+    family = family or default_family(SURVIVAL if is_survival else CLASSES if is_labels else NUMBER)
 
     def refuse(wanted: str) -> InputError:
-        return InputError(f'With `family` "{family}", the response {response} must be {wanted}.')
+        return InputError(f'With `family` "{family.name}", the response {response} must be {wanted}.')
 
-    if is_survival != (family == "cox"):
-        raise refuse("Surv(time, status)" if family == "cox" else "one column")
-    if is_labels and family == "binomial":
+    if is_survival != (family.target == SURVIVAL):
+        raise refuse("one column" if is_survival else "Surv(time, status)")
+    if is_labels and family.target == CLASSES:
         value = as_factor(value).without_unused_levels()
         if len(value.levels) != 2:
             raise refuse("of exactly two classes")
@@ -124,9 +125,9 @@ def _response(problem: Problem, response: str | None, family: str | None) -> tup
     events = y[:, 1] if is_survival else y
     if len(y) != problem.n or not np.isfinite(y).all():
         raise refuse("one finite value a row")
-    if family in ("binomial", "cox") and not (np.isin(events, (0, 1)).all() and events.any()):
+    if family.target != NUMBER and not (np.isin(events, (0, 1)).all() and events.any()):
         raise refuse("coded 0 and 1, with some events")
-    if family == "poisson" and y.min() < 0:
+    if family.is_non_negative and y.min() < 0:
         raise refuse("non-negative")
     if not is_survival and y.min() == y.max():
         raise refuse("more than a constant")
@@ -147,7 +148,7 @@ def fold_labels(name: str, folds: Any, problem: Problem, rng: np.random.Generato
         return codes
     count = checks.whole(name, folds, 2)
     order = unit_positions(problem.n, problem.groups, rng)
-    if balance and problem.groups is None and problem.y is not None and problem.family in ("binomial", "cox"):
+    if balance and problem.groups is None and problem.y is not None and problem.family.target != NUMBER:
         order = order + problem.y.reshape(problem.n, -1)[:, -1]
     units = np.unique(order, return_inverse=True)[1]
     if count > units.max() + 1:

@@ -9,28 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import checks
-from ..arrays import Array
+from ..base import checks
+from ..base.arrays import Array
+from ..base.checks import settle_seed
+from ..base.parallel import run_tasks
+from ..base.runtime import arithmetic
 from ..errors import DataWarning, InputError, ParseError, listing, warn
-from ..parallel import run_tasks
-from ..runtime import arithmetic
-from ..settings import settle_seed
+from ..families.family import Family
+from ..families.registry import FAMILIES
 from ..table.containers import read_frame
 from .candidates import formula_texts, from_r
 from .design import Plan, plan
 from .fitting import Fold
 from .problem import Problem, fold_labels, read_problem
 
-# The families that each metric suits.
-METRICS = {
-    "aic": ("gaussian", "binomial", "poisson", "cox"),
-    "bic": ("gaussian", "binomial", "poisson", "cox"),
-    "deviance": ("gaussian", "binomial", "poisson", "cox"),
-    "rmse": ("gaussian", "binomial", "poisson"),
-    "auc": ("binomial",),
-    "brier": ("binomial",),
-    "concordance": ("cox",),
-}
+METRICS = list(dict.fromkeys(metric for family in FAMILIES.values() for metric in family.metrics))
 CRITERIA = ("aic", "bic")
 Split = tuple[Array, Array | None]
 
@@ -86,16 +79,17 @@ class Judge:
     scorer: Scorer | None = None
 
     @classmethod
-    def of(cls, metric: Any, family: str, scorer: Scorer | None, higher_is_better: Any) -> "Judge":
+    def of(cls, metric: Any, family: Family, scorer: Scorer | None, higher_is_better: Any) -> "Judge":
         checks.choice("metric", metric, (None, *METRICS))
         higher = metric in ("auc", "concordance") or (metric is None and scorer is not None)
         given = higher if higher_is_better is None else checks.flag("higher_is_better", higher_is_better)
         if scorer is not None:
             return cls(metric or "scorer", given, scorer)
         metric = metric or "aic"
-        if family not in METRICS[metric]:
-            suitable = [name for name, families in METRICS.items() if family in families]
-            raise InputError(f'`metric` "{metric}" does not suit `family` "{family}"; use {listing(suitable)}.')
+        if metric not in family.metrics:
+            raise InputError(
+                f'`metric` "{metric}" does not suit `family` "{family.name}"; use {listing(family.metrics)}.'
+            )
         if given != higher:
             raise InputError(f'`higher_is_better` contradicts `metric` "{metric}"; it is meant for a `scorer`.')
         return cls(metric, higher)
@@ -141,7 +135,7 @@ def score(
 ) -> tuple[Array, list[str | None]]:
     """Each formula's score, NaN if it failed, and the reason if it did."""
     plans = [plan(text) for text in formulas]
-    step = 5 if judge.scorer else 2000 if problem.family == "gaussian" else 100
+    step = 5 if judge.scorer else 2000 if problem.family.likelihood.quadratic else 100
     batches = [range(first, min(first + step, len(formulas))) for first in range(0, len(formulas), step)]
     tasks = [(number, batch) for number in range(len(splits)) for batch in batches]
     results = run_tasks(_Work.run, _Work(problem, judge, formulas, plans, splits), tasks, n_jobs, progress, "batches")

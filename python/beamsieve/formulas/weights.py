@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from .. import checks
+from ..base import checks
 from ..errors import DataWarning, InputError, warn
+from ..rlang.expand import term_identity
+from ..rlang.syntax import parse, variables
 from ..table.containers import refuse_misaligned
 from ..table.read import as_numbers
 from .candidates import from_r, term_lists
-from .expand import term_identity
-from .syntax import parse, variables
 
 
 def calculate_feature_weights(

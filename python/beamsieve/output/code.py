@@ -4,14 +4,9 @@ Column names and levels appear only inside string literals or backticks, never a
 """
 
 from ..model import Model
+from ..terms.operators import OPERATORS
 from ..terms.render import Notation, shortest
 from ..terms.tree import Call, Product, Term, nodes
-
-_RETURNS = {
-    "cox": "the log relative hazard",
-    "binomial": "the probability of the second class",
-    "multinomial": "a probability for each class",
-}
 
 
 class Exact(Notation):
@@ -37,11 +32,11 @@ class Exact(Notation):
 def _has_edge(node: Term) -> bool:
     if isinstance(node, Product):
         return any(exponent < 0 or exponent % 1 for _, exponent in node.factors)
-    return isinstance(node, Call) and node.name in ("log", "asin", "exp")
+    return isinstance(node, Call) and (OPERATORS[node.name].domain != "real" or OPERATORS[node.name].can_overflow)
 
 
 def returned(model: Model) -> str:
-    return f"For each row, {_RETURNS.get(model.family, 'the expected value')}."
+    return f"For each row, {model.family.returns}."
 
 
 def offset_parameter(model: Model) -> str:

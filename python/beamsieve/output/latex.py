@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ..formulas.syntax import Name, parse
 from ..model import Model
+from ..rlang.syntax import Name, parse
 from ..table.encoding import Source
 from ..terms.render import Notation, shortest
 from ..terms.tree import Sum, Term
@@ -21,7 +21,6 @@ _SPECIAL = {character: "\\" + character for character in "#$%&_{}"} | {
     "`": r"\grave{\ }",
 }
 _PIECES = re.compile(r"[#$%&_{}\\^~<>|`]|[^#$%&_{}\\^~<>|`]+")
-_FUNCTIONS = {"sqrt": r"\sqrt{{{}}}", "abs": r"\left|{}\right|", "hinge": r"\max\left({},\, 0\right)"}
 
 
 def words(text: str) -> str:
@@ -42,6 +41,8 @@ def _scientific(number: str) -> str:
 
 
 class Latex(Notation):
+    language = "latex"
+
     def name(self, source: Source) -> str:
         return _symbol(source.name)
 
@@ -71,13 +72,8 @@ class Latex(Notation):
     def group(self, text: str) -> str:
         return rf"\left({text}\right)"
 
-    def call(self, name: str, argument: str) -> str:
-        if name in _FUNCTIONS:
-            return _FUNCTIONS[name].format(argument)
-        return "\\" + name.replace("asin", "arcsin") + self.group(argument)
-
-    def exceeds(self, left: str, right: str) -> str:
-        return rf"\left[{left} > {right}\right]"
+    def root(self, argument: str) -> str:
+        return rf"\sqrt{{{argument}}}"
 
     def raised(self, base: str, exponent: float) -> str:
         return f"{{{base}}}^{{{super().raised('', exponent)[1:].strip('()')}}}"
@@ -98,18 +94,13 @@ class Latex(Notation):
 def equation(model: Model) -> str:
     node = parse(model.target)
     target = _symbol(node.text if isinstance(node, Name) else model.target)
-    if model.classes is None:
-        lefts = [{"gaussian": target, "poisson": rf"\log \mathrm{{E}}[{target}]"}.get(model.family, r"\log(h / h_0)")]
-    elif model.family == "binomial":
-        lefts = [rf"\mathrm{{logit}}\, P({target} = {words(str(model.classes[1]))})"]
-    else:
-        lefts = [rf"\mathrm{{score}}({words(str(label))})" for label in model.classes]
+    labels = model.family.output_labels(model.classes)
+    lefts = [model.family.latex_left_side.format(target=target, label=words(label)) for label in labels]
     offset = offset_text(model, words(model.offset_symbol)[1:-1], r"\log")
     rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits_needed(model))]
     remarks = [WITHDRAWN] * (model.evidence.scope is None)
     if len(model.terms) == model.n_required:
-        is_screened = any(row["screened"] for row in model.evidence.selection)
-        remarks.insert(0, f"no term passed the {'input test' if is_screened else 'screen'}")
+        remarks.insert(0, f"no term passed the {'input test' if model.evidence.n_screened else 'screen'}")
     if remarks:
         rights[-1] += r" \quad " + words(f"[{'; '.join(remarks)}]")
     if len(lefts) == 1:

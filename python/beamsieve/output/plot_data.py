@@ -1,14 +1,15 @@
 """What each plot shows. Python draws it with matplotlib and R with ggplot2."""
 
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .. import checks
-from ..arrays import Array
+from ..base import checks
+from ..base.arrays import Array
 from ..errors import InputError
-from ..families.cox import Cox
+from ..families.outcome import Outcome
 from ..model import Model
 from ..table.containers import as_series, refuse_misaligned
 from ..table.targets import class_codes, numeric_target, survival_target
@@ -46,9 +47,9 @@ def of_model(model: Model, kind: str, X: Any = None, y: Any = None, **predict_ar
 
 def _path(model: Model) -> Picture:
     steps = model.evidence.path
-    sizes, r2 = np.arange(len(steps) + 1), [steps[0]["r2"] - steps[0]["gain"], *(step["r2"] for step in steps)]
+    sizes, r2 = np.arange(len(steps) + 1), [steps[0].r2 - steps[0].gain, *(step.r2 for step in steps)]
     table = pd.DataFrame({"x": sizes, "y": r2, "marked": sizes == model.evidence.path_size})
-    measure = "R² (in-sample)" if model.family == "gaussian" else "Pseudo-R² (in-sample)"
+    measure = f"{model.family.fit_measure} (in-sample)"
     return Picture("line", table, "Fit by equation size (ring: chosen)", "Terms", measure)
 
 
@@ -62,23 +63,23 @@ def _effects(model: Model) -> Picture:
         tables.append(
             table.assign(label=table["label"] + np.where(slopes > 0, " [+]", " [-]") if not name else table["label"])
         )
-    scale = {"gaussian": model.target, "binomial": "log odds", "poisson": "log rate", "cox": "log hazard"}
+    scale = model.family.effect_scale.format(target=model.target)
     table = pd.concat([table.head(MOST_BARS) for table in tables], ignore_index=True)
-    return Picture("bars", table, "Range of each term's effect", f"Change in {scale.get(model.family, 'score')}")
+    return Picture("bars", table, "Range of each term's effect", f"Change in {scale}")
 
 
 def fit(model: Model, linear: Array, y: Any) -> Picture:
     """Observed against predicted: by row for magnitudes, and by tenth of risk for events."""
     title = "Observed against predicted"
-    if len(survival_target(y) if model.family == "cox" else as_series("y", y)) != linear.shape[1]:
+    if len(survival_target(y) if model.baseline else as_series("y", y)) != linear.shape[1]:
         raise InputError("`X` and `y` have different numbers of rows.")
-    if model.family == "cox":
+    if model.baseline:
         outcome = survival_target(y)
         known = ~np.isnan(outcome.sum(axis=1) + linear[0])
-        outcome, horizon = outcome[known], float(np.median(model.baseline["times"]))
+        outcome, horizon = outcome[known], float(np.median(model.event_times))
         predicted = model.survival(linear[:, known], np.array([horizon]))[:, 0]
         bins = _bins(predicted)
-        observed = [_survival_at(outcome[rows], horizon) for rows in bins]
+        observed = [_survival_at(model.family.likelihood(outcome[rows]), horizon) for rows in bins]
         table = pd.DataFrame({"x": [predicted[rows].mean() for rows in bins], "y": observed})
         return Picture(
             "points", table, title, f"Predicted survival at {horizon:.3g}, by risk group", "Observed survival"
@@ -103,10 +104,10 @@ def _bins(values: Array) -> list[Array]:
     return [np.flatnonzero(codes == code) for code in np.unique(codes)]
 
 
-def _survival_at(outcome: Array, horizon: float) -> float:
-    group = Cox(outcome)
-    hazard = group.cumulative_hazard(np.zeros((1, group.n)))[group.event_times <= horizon]
-    return float(np.exp(-hazard.max(initial=0.0)))
+def _survival_at(group: Outcome, horizon: float) -> float:
+    baseline = group.baseline(np.zeros((1, group.n)), centre=0.0)
+    assert baseline is not None
+    return float(np.exp(-max(compress(baseline.cumulative_hazard, np.less_equal(baseline.times, horizon)), default=0)))
 
 
 def of_weights(weights: Any) -> Picture:

@@ -1,37 +1,16 @@
 """Keeps out of saved models whatever prediction and the printed reports do not need."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
-from ..formulas.deparse import backtick
-from ..formulas.syntax import TOKEN
 from ..model import Model
-from ..table.encoding import Source, Table, fingerprint
-from ..terms.tree import Column, Sum, Term, nodes, reads
+from ..rlang.deparse import backtick
+from ..rlang.syntax import TOKEN
+from ..table.encoding import Source, fingerprint
+from ..terms.tree import reads
 
 WITHHELD = "?"
-
-
-def quotes_unread_value(term: Term, table: Table, read: Collection[int]) -> bool:
-    """Whether the term's text shows a level, median, year or cut point of a column that is not among `read`."""
-    for node in nodes(term):
-        if isinstance(node, Column) and table.sources[node.position] not in read:
-            owner, role, _ = table.encoding.features[node.position]
-            source = table.encoding.sources[owner]
-            if (
-                source.kind == "factor"
-                if role == "level"
-                else role == "value" and (source.had_missing or source.origin)
-            ):
-                return True
-        for part, weight in node.parts if isinstance(node, Sum) and abs(node.shift) not in (0, 1) else ():
-            is_unread = isinstance(part, Column) and table.sources[part.position] not in read
-            if is_unread and np.any(table[reads(part)[0]] == -node.shift / weight):  # type: ignore[union-attr]
-                return True
-    return False
 
 
 def mentioning_unread(model: Model, formulas: Iterable[str]) -> list[str]:
@@ -68,7 +47,7 @@ def shareable(model: Model) -> Model:
 
     masks = {formula: _masked(formula) for formula in evidence.private}
     reports = {
-        name: [row | {"formula": masks.get(row["formula"], row["formula"])} for row in rows]
+        name: [row._replace(formula=masks.get(row.formula, row.formula)) for row in rows]
         for name in ("selection", "inputs", "retest", "intervals", "path")
         if (rows := getattr(evidence, name)) is not None
     }

@@ -2,7 +2,7 @@
 
 import keyword
 
-from .. import checks
+from ..base import checks
 from ..model import Model
 from ..table.encoding import Source
 from ..terms.render import shortest
@@ -11,6 +11,8 @@ from .text import offset_text, right_sides
 
 
 class Python(Exact):
+    language = "python"
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.places = {source.name: place for place, source in enumerate(model.encoding.sources)}
@@ -36,11 +38,8 @@ class Python(Exact):
             text = f"days({text}, {source.origin!r})" if source.origin else f"days({text})"
         return f"number({text}, {shortest(source.fill or 0)})"
 
-    def call(self, name: str, argument: str) -> str:
-        return f"np.maximum({argument}, 0)" if name == "hinge" else f"np.{name.replace('asin', 'arcsin')}({argument})"
-
-    def exceeds(self, left: str, right: str) -> str:
-        return f"(1.0 * ({left} > {right}))"
+    def root(self, argument: str) -> str:
+        return f"np.sqrt({argument})"
 
     def raised(self, base: str, exponent: float) -> str:
         return f"{base}**{shortest(exponent)}"
@@ -86,11 +85,6 @@ _TABLE = """
     data = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
     data = data.set_axis([str(name) for name in data.columns], axis=1)
 """
-_RESULTS = {
-    "poisson": "np.exp(linear)",
-    "binomial": "np.exp(-np.logaddexp(0, -linear))",
-    "multinomial": "np.exp(linear - np.logaddexp.reduce(linear, axis=1, keepdims=True))",
-}
 
 
 def python_function(model: Model, name: str) -> str:
@@ -107,5 +101,5 @@ def python_function(model: Model, name: str) -> str:
         f'    """{returned(model)}"""\n'
         f"    import numpy as np\n    import pandas as pd\n{helpers}{_TABLE}"
         f"    linear = {linear}{offset_text(model, f'np.asarray({model.offset_name})', 'np.log')}\n"
-        f"    return {_RESULTS.get(model.family, 'linear')}\n"
+        f"    return {model.family.python_mean}\n"
     )

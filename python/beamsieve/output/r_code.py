@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from .. import checks
-from ..formulas.deparse import backtick, number_text, quote
+from ..base import checks
 from ..model import Model
+from ..rlang.deparse import backtick, number_text, quote
 from ..table.encoding import Source
 from ..terms.render import shortest
 from ..terms.tree import Column, Term
@@ -24,6 +24,8 @@ def _spellings(level: str) -> str:
 
 class R(Exact):
     """Base R. `expressions` gives the R code of any column that is not simply its name."""
+
+    language = "r"
 
     def __init__(self, model: Model, expressions: Mapping[str, str] | None = None) -> None:
         super().__init__(model)
@@ -57,12 +59,6 @@ class R(Exact):
     def value(self, source: Source) -> str:
         return self.filled(source) if source.had_missing else self.numeric(source)
 
-    def call(self, name: str, argument: str) -> str:
-        return f"pmax({argument}, 0)" if name == "hinge" else f"{name}({argument})"
-
-    def exceeds(self, left: str, right: str) -> str:
-        return f"as.numeric({left} > {right})"
-
 
 class RFunction(R):
     def name(self, source: Source) -> str:
@@ -81,13 +77,6 @@ def r_formula_terms(model: Model, expressions: Mapping[str, str]) -> list[str]:
         return code if isinstance(term, Column) else f"I({code})"
 
     return [protected(term) for term in model.terms]
-
-
-_RESULTS = {
-    "poisson": "exp(linear)",
-    "binomial": "1 / (1 + exp(-linear))",
-    "multinomial": "odds <- exp(linear - apply(linear, 1, max))\n  odds / rowSums(odds)",
-}
 
 
 _COLUMN = """  column <- function(name, kind) {
@@ -128,5 +117,5 @@ def r_function(model: Model, name: str) -> str:
         f"  data <- as.data.frame(data, optional = TRUE)\n{naming}"
         f"{''.join(source for call, source in _HELPERS.items() if call in linear)}"
         f"  linear <- {linear}{offset_text(model, model.offset_name)}\n"
-        f"  {_RESULTS.get(model.family, 'linear')}\n}}\n"
+        f"  {model.family.r_mean}\n}}\n"
     )

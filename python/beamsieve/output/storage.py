@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import uuid
 from dataclasses import fields, replace
@@ -10,20 +11,29 @@ from typing import Any
 
 import numpy as np
 
-from .. import settings
+from ..base.limits import MAX_MODEL_BYTES
+from ..certify.records import CandidateTest, ColumnTest, Interval, PathStep, RowCounts, Shortening, TermTest
 from ..errors import LimitError, ModelFileError
-from ..formulas.deparse import deparse
-from ..formulas.syntax import Name, parse
-from ..limits import MAX_MODEL_BYTES
+from ..families.outcome import BaselineHazard
+from ..families.registry import FAMILIES
+from ..fit.options import Options, checked
 from ..model import Evidence, Model
+from ..rlang.deparse import deparse
+from ..rlang.syntax import Name, parse
 from ..table.encoding import Encoding, Feature, Source
-from ..terms.evaluate import FUNCTIONS
+from ..terms.operators import OPERATORS
 from ..terms.tree import Call, from_data, nodes, reads, to_data
 from .privacy import mentioning_unread, shareable
 
 FORMAT = "beamsieve-model"
 VERSION = 2
-_OUTPUTS = {"gaussian": 1, "poisson": 1, "binomial": 1, "cox": 1, "multinomial": None}
+_REPORTS = {
+    "selection": CandidateTest,
+    "inputs": ColumnTest,
+    "retest": TermTest,
+    "intervals": Interval,
+    "path": PathStep,
+}
 _SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
 
 
@@ -31,22 +41,19 @@ def _checksum(content: dict) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no infinity or NaN, so an unknown bound is written as null."""
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+def _plain(value: Any) -> Any:
+    """Records as dictionaries. JSON has no infinity or NaN, so an unknown bound is written as null."""
+    if hasattr(value, "_asdict"):
+        return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in value._asdict().items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
 def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> str:
     """The model as it is saved, or `whole` for a caller that holds the training rows anyway."""
     model = model if whole else shareable(model)
     encoding = model.encoding
-    evidence = {field.name: getattr(model.evidence, field.name) for field in fields(Evidence)}
-    if model.evidence.intervals:
-        evidence["intervals"] = [
-            {key: _finite(value) for key, value in row.items()} for row in model.evidence.intervals
-        ]
     content = {
-        "family": model.family,
+        "family": model.family.name,
         "transformer": is_transformer,
         "target": model.target,
         "classes": None if model.classes is None else [_label(label) for label in model.classes.tolist()],
@@ -55,7 +62,7 @@ def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> st
         "slopes": model.slopes.tolist(),
         "intercept": model.intercept.tolist(),
         "offset_name": model.offset_name,
-        "baseline": model.baseline,
+        "baseline": _plain(model.baseline) or {},
         "columns": encoding.sources,
         "features": encoding.features,
         "is_named": encoding.is_named,
@@ -63,7 +70,7 @@ def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> st
         "term_summary": model.term_summary.tolist(),
         "feature_ranges": [[position, *limits] for position, limits in model.feature_ranges.items()],
         "precision": model.precision,
-        "evidence": evidence,
+        "evidence": {field.name: _plain(getattr(model.evidence, field.name)) for field in fields(Evidence)},
         "options": model.options,
         "versions": model.versions,
     }
@@ -88,20 +95,40 @@ def loads(text: str | bytes, what: str = "The model") -> tuple[Model, bool]:
         if document["format_version"] not in (1, VERSION) or document["sha256"] != _checksum(document["model"]):
             raise ValueError("its contents do not match its checksum")
         model = _model(document["model"])
-        return from_version_1(model) if document["format_version"] == 1 else model, bool(
+        return _from_version_1(model) if document["format_version"] == 1 else model, bool(
             document["model"]["transformer"]
         )
     except ModelFileError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError, AssertionError) as error:
         raise ModelFileError(f"{what} is damaged: {error}.") from None
 
 
-def from_version_1(model: Model) -> Model:
+def _from_version_1(model: Model) -> Model:
     """Version 1 did not record which candidates quote unread columns, so all that name one are taken to."""
-    private = mentioning_unread(model, (row["formula"] for row in model.evidence.selection))
-    options = vars(settings.Options(**model.options))
+    private = mentioning_unread(model, (test.formula for test in model.evidence.selection))
+    options = vars(Options(**model.options))
     return replace(model, evidence=replace(model.evidence, private=private), options=options)
+
+
+def from_old_pickle(model: Model) -> Model:
+    """Version 1 pickled the model itself, with the family's name and with dictionaries for records."""
+    state = vars(model)
+    parts = {"evidence": _evidence(vars(state["evidence"])), "baseline": _baseline(state["baseline"])}
+    return _from_version_1(replace(model, family=FAMILIES[state["family"]], **parts))  # type: ignore[arg-type]
+
+
+def _evidence(saved: dict) -> Evidence:
+    reports: dict[str, Any] = {
+        name: saved[name] and [record(**{k: np.nan if v is None else v for k, v in row.items()}) for row in saved[name]]
+        for name, record in _REPORTS.items()
+    }
+    reports |= {"shorter": saved["shorter"] and Shortening(**saved["shorter"]), "rows": RowCounts(**saved["rows"])}
+    return Evidence(**saved | reports)
+
+
+def _baseline(saved: dict) -> BaselineHazard | None:
+    return BaselineHazard(**saved) if saved else None
 
 
 def _model(content: dict) -> Model:
@@ -111,16 +138,11 @@ def _model(content: dict) -> Model:
     classes = content["classes"]
     if classes is not None:
         classes = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
-    outputs = _OUTPUTS[content["family"]] or len(classes)
-    options = settings.checked(settings.Options(**content["options"]))
-    evidence = content["evidence"]
-    if evidence["intervals"]:
-        rows = evidence["intervals"]
-        evidence["intervals"] = [
-            {key: np.nan if value is None else value for key, value in row.items()} for row in rows
-        ]
+    family = FAMILIES[content["family"]]
+    outputs = len(family.output_labels(classes))
+    options = checked(Options(**content["options"]))
     model = Model(
-        family=content["family"],
+        family=family,
         target=str(content["target"]),
         encoding=Encoding(sources, features, bool(content["is_named"]), dict(content["left_out"])),
         terms=terms,
@@ -130,15 +152,15 @@ def _model(content: dict) -> Model:
         term_summary=np.array(content["term_summary"], dtype=float).reshape(3, len(terms)),
         feature_ranges={int(j): (float(low), float(high)) for j, low, high in content["feature_ranges"]},
         precision=float(content["precision"]),
-        evidence=Evidence(**evidence),
+        evidence=_evidence(content["evidence"]),
         options=vars(options),
         versions=dict(content["versions"]),
         classes=classes,
         offset_name={"": "", "offset": "offset", "exposure": "exposure"}[content["offset_name"]],
-        baseline=dict(content["baseline"]),
+        baseline=_baseline(content["baseline"]),
     )
     # Function names are written into exported code, so only known ones may come in.
-    if any(isinstance(node, Call) and node.name not in FUNCTIONS for term in terms for node in nodes(term)):
+    if any(isinstance(node, Call) and node.name not in OPERATORS for term in terms for node in nodes(term)):
         raise ValueError("it names an unknown function")
     if not isinstance(target := parse(model.target), Name) and deparse(target) != model.target:
         raise ValueError("its target is not a name or an expression")

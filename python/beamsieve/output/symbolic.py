@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..model import Model
+from ..terms.operators import OPERATORS
 from ..terms.render import Notation
 from ..terms.tree import Call, Column, Product, Term
 
@@ -25,10 +26,7 @@ def expression(model: Model) -> Any:
             is_plain = role == "value" and source.kind == "number" and not source.had_missing
             return sympy.Symbol(source.name if is_plain else notation.render(term))
         if isinstance(term, Call):
-            inner = convert(term.argument)
-            if term.name in ("hinge", "step"):
-                return sympy.Piecewise((inner if term.name == "hinge" else 1, inner > 0), (0, True))
-            return getattr(sympy, "Abs" if term.name == "abs" else term.name)(inner)
+            return OPERATORS[term.name].spelling.sympy(sympy, convert(term.argument))
         if isinstance(term, Product):
             return sympy.Mul(*(convert(base) ** number(exponent) for base, exponent in term.factors))
         return sympy.Add(number(term.shift), *(number(weight) * convert(part) for part, weight in term.parts))

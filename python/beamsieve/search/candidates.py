@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, largest, standardise
+from ..base.arrays import Array, largest, standardise
 from ..families.newton import Fit
-from ..laws.driver import PRECISE, closed_forms, power_law
 from ..terms.tree import Column, Term, reads
-from .beam import MAX_TERMS, Beam
+from .beam.rounds import MAX_TERMS, Beam
 from .kernel import Projection, single_gains
+from .laws.driver import PRECISE, closed_forms, power_law
 from .space import Space
 
 EARLY_ROUNDS, EARLY_TERMS = 3, 8
@@ -70,7 +70,7 @@ def search(space: Space, max_features: int | None) -> Candidates:
 
 
 def _offer(beam: Beam, equations: Sequence[Sequence[Term]], most: int) -> None:
-    if beam.pool.add(term for terms in equations for term in terms):
+    if beam.dictionary.add(term for terms in equations for term in terms):
         beam.choose(most, also_from=[beam.space.preferred(equations[0])])
         beam.try_plainer(most)
 
@@ -80,12 +80,12 @@ def _best_adjustments(beam: Beam) -> dict[Term, tuple[Term, ...]]:
 
     All the rest reveal a suppressed term, but would hide each of two terms that nearly repeat each other.
     """
-    members, terms, nats = beam.best.members, beam.pool.terms, beam.outcome.nats
+    members, terms, nats = beam.best.members, beam.dictionary.terms, beam.outcome.nats
     if len(members) < 2:
         return dict.fromkeys(beam.chosen, ())
     deviance = beam.best.fit.deviance
-    last = nats(deviance - beam.menu.moves(beam.best).falls[1:, -1]) - nats(deviance)
-    own = beam.menu.restricted(members)
+    last = nats(deviance - beam.candidates.moves(beam.best).falls[1:, -1]) - nats(deviance)
+    own = beam.candidates.restricted(members)
     current, given = own.subset([]), {}
     while (following := own.extended(current, range(len(members)))) is not None:
         entering = following.members[-1]
@@ -98,18 +98,18 @@ def _best_adjustments(beam: Beam) -> dict[Term, tuple[Term, ...]]:
 
 def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
     """Terms that nearly joined the equation or could replace a member, and varied terms strong on their own."""
-    if not beam.pool.terms:
+    if not beam.dictionary.terms:
         return [], []
-    menu, nats, terms = beam.menu, beam.outcome.nats, beam.pool.terms
-    profits = menu.profits(beam.best, menu.moves(beam.best))[:, :-1]
-    alone = nats(null.deviance) - nats(null.deviance - np.minimum(null.gains(menu.values), null.deviance))
-    alone -= menu.prices + menu.fees.sum(axis=1)
+    candidates, nats, terms = beam.candidates, beam.outcome.nats, beam.dictionary.terms
+    profits = candidates.profits(beam.best, candidates.moves(beam.best))[:, :-1]
+    alone = nats(null.deviance) - nats(null.deviance - np.minimum(null.gains(candidates.values), null.deviance))
+    alone -= candidates.prices + candidates.fees.sum(axis=1)
     compound = np.array([not isinstance(term, Column) for term in terms])
     has_signal = compound & ((alone > 0) | (profits[0] > -1))
     runners_up = largest(np.where(has_signal, profits.max(axis=0), -np.inf), RUNNERS_UP)
 
     strong = largest(np.where(compound & (alone > min(0, alone.max() - MARGIN)), alone, -np.inf), 4 * LEADERS)
-    alike = np.abs(menu.values[strong] @ menu.values[strong].T) > REDUNDANT * beam.space.n
+    alike = np.abs(candidates.values[strong] @ candidates.values[strong].T) > REDUNDANT * beam.space.n
     leaders: list[int] = []
     for row in range(len(strong)):
         if not alike[row, leaders].any():

@@ -1,18 +1,16 @@
 """Least-squares gains of every product and sum of two sets of terms, without building any of them."""
 
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
+from ..base.runtime import Mapper
 from ..families.newton import Fit
 
 # Parents are taken in blocks of at most this many stacked cells. The blocks do not depend on the
 # number of workers, so neither does the result.
 BLOCK_CELLS = 1 << 20
-
-Mapper = Callable[..., Iterable]
 
 
 class Projection(NamedTuple):

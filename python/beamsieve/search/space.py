@@ -1,21 +1,19 @@
-"""What every part of the search shares: the rows, the rules, and the pool of terms built so far."""
+"""What every part of the search shares: the rows and the rules."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Array, standardise
-from ..equation.stepwise import Menu
-from ..families.base import Outcome
+from ..base.arrays import Array
+from ..base.runtime import Mapper
+from ..families.outcome import Outcome
+from ..terms.complexity import feature_fee
 from ..terms.domain import Domain
 from ..terms.evaluate import evaluate_all
 from ..terms.tree import Column, Sum, Term, bare, children, reads
-from .grammar import Grammar, excess_tails, feature_fee, price
-from .kernel import Mapper
+from .grammar import Grammar
 
-# Nats for each unit of log kurtosis: a term that rests on a few extreme rows fails on the next one.
-WILD_PRICE = 4.0
 # Below this ratio of range to size, as in years and timestamps, zero is an arbitrary origin.
 FAR_FROM_ZERO = 0.2
 
@@ -79,49 +77,3 @@ class Space:
         usable = np.isfinite(values[:, self.n :].sum(axis=1) + low + high) & (high - low > 1e-12 * np.abs(high))
         usable &= high - low > 1e-280
         return [term for term, keep in zip(admitted, usable) if keep], searched[usable]
-
-
-def incidence(terms: Sequence[Term], paid: frozenset[int]) -> tuple[Array, list[int]]:
-    """1 where a term reads a feature that is not yet paid for, and the feature of each column."""
-    slots: dict[int, int] = {}
-    cells = [
-        (row, slots.setdefault(position, len(slots)))
-        for row, term in enumerate(terms)
-        for position in reads(term)
-        if position not in paid
-    ]
-    matrix = np.zeros((len(terms), len(slots)))
-    if cells:
-        matrix[tuple(zip(*cells))] = 1.0
-    return matrix, list(slots)
-
-
-class Pool:
-    """Terms worth the cost of building, in float64."""
-
-    def __init__(self, space: Space) -> None:
-        self.space = space
-        self.terms: list[Term] = []
-        self.values = np.empty((0, space.n))
-        self.prices = np.empty(0)
-        self._reads = np.empty((0, 0))
-        self.position: dict[Term, int] = {}
-
-    def add(self, terms: Iterable[Term]) -> int:
-        """Add the new and admissible terms, and count them."""
-        fresh, values = self.space.build(t for t in self.space.preferred(terms) if t not in self.position)
-        if not fresh:
-            return 0
-        self.position.update({term: len(self.terms) + offset for offset, term in enumerate(fresh)})
-        self.terms += fresh
-        values = standardise(values)[0]
-        self.values = np.concatenate([self.values, values])
-        prices = [price(term) for term in fresh] + WILD_PRICE * np.log(excess_tails(values))
-        self.prices = np.append(self.prices, prices)
-        return len(fresh)
-
-    def menu(self, outcome: Outcome, rate: float) -> Menu:
-        if len(self._reads) < len(self.terms):
-            self._reads = incidence(self.terms, self.space.paid)[0]
-        read = self._reads
-        return Menu(outcome, self.space.base, self.values, rate * self.prices, read, rate * self.space.fee * read)

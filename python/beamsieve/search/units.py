@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 from ..errors import InputError, listing
 from ..table.encoding import Encoding
+from ..terms.operators import OPERATORS
 from ..terms.tree import Call, Column, Product, Term, as_sum
 
 # Pint evaluates arithmetic in unit text, so allow only small exponents, one at a time.
@@ -76,11 +77,11 @@ def _dimension(term: Term, dimensions: Array) -> Array:
     if isinstance(term, Product):
         return sum((exponent * _dimension(base, dimensions) for base, exponent in term.factors), none)
     if isinstance(term, Call):
-        inner = _dimension(term.argument, dimensions)
-        if term.name in ("abs", "hinge"):
+        inner, rule = _dimension(term.argument, dimensions), OPERATORS[term.name].units
+        if rule == "kept":
             return inner
-        has_rate = term.name != "log" and all(abs(weight) != 1 for _, weight in as_sum(term.argument).parts)
-        return inner * 0 if term.name == "step" or has_rate or np.allclose(inner[1:], 0) else invalid
+        has_rate = rule == "rate" and all(abs(weight) != 1 for _, weight in as_sum(term.argument).parts)
+        return inner * 0 if rule == "any" or has_rate or np.allclose(inner[1:], 0) else invalid
     first, *others = (_dimension(part, dimensions) for part, _ in term.parts)
     # Metres and centimetres can be added only with a fitted coefficient between them.
     compared = slice(0 if all(abs(weight) == 1 for _, weight in term.parts) else 1, None)

@@ -4,26 +4,15 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
+from ..base.arrays import Array
+from ..base.limits import MAX_COLUMNS
 from ..errors import InputError, InputTypeError, LimitError, listing
-from ..limits import MAX_COLUMNS
-
-# How R stores a missing integer, and so how one looks after rpy2 has converted it.
-R_MISSING_INTEGER = -(2**31)
-R_ATTRIBUTES = "r_attributes"  # the key in `DataFrame.attrs`
-
-
-class RAttributes(NamedTuple):
-    """What R knows of a column and pandas cannot hold."""
-
-    unit: str = ""  # of a difftime; "days" for a Date and "secs" for a time
-    na_level: int = -1  # the place of NA among a factor's levels
-    n_contrasts: int = -1  # if the factor does not have R's default contrasts
+from .r_columns import R_ATTRIBUTES, R_MISSING_INTEGER, RAttributes
 
 
 @dataclass(frozen=True)
@@ -49,12 +38,6 @@ def library_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
-def from_seconds(seconds: Array, kind: str) -> pd.Series:
-    """Dates or durations, as R holds them."""
-    ticks = np.where(np.abs(seconds) < 9e12, np.round(seconds * 1e6), np.iinfo(np.int64).min).astype(np.int64)
-    return pd.Series(ticks.view("M8[us]" if kind == "date" else "m8[us]"))
-
-
 def _from_polars(series: Any) -> pd.Series:
     kind = str(series.dtype)
     if kind.startswith("Enum"):
@@ -71,7 +54,7 @@ def as_table(table: Any, argument: str) -> Array | pd.DataFrame:
     if hasattr(table, "toarray"):
         raise InputTypeError(f"`{argument}` is sparse, and sparse input is not supported. Use `.toarray()`.")
     if library_of(table) == "rpy2":
-        from ..r import from_r_frame
+        from .from_rpy2 import from_r_frame
 
         return from_r_frame(table)
     if library_of(table) == "polars" and hasattr(table, "collect"):
@@ -159,7 +142,7 @@ def as_series(name: str, value: Any) -> pd.Series:
 
 def _as_series(name: str, value: Any) -> pd.Series:
     if library_of(value) == "rpy2":
-        from ..r import from_r_vector
+        from .from_rpy2 import from_r_vector
 
         value = from_r_vector(value)
     elif library_of(value) == "polars":

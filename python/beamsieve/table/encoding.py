@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, round_to_spread
+from ..base.arrays import Array, round_to_spread
+from ..base.limits import MAX_LEVELS
 from ..errors import DataWarning, InputError, LimitError, listing, warn
-from ..limits import MAX_LEVELS
 from .containers import Frame
 from .read import as_days, as_floats, check_spellings, factor_codes, is_declared_factor, kind_of, refuse_disguised
 

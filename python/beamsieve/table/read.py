@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import checks
-from ..arrays import Array
+from ..base import checks
+from ..base.arrays import Array
 from ..errors import DataWarning, InputError, InputTypeError, listing, warn
-from .containers import R_MISSING_INTEGER, as_series
+from .containers import as_series
+from .r_columns import R_MISSING_INTEGER
 
 _NUMBER_TEXT = re.compile(r"[<>≤≥~]?\s?[-+−(]?[$€£¥]?\s?[.,]?\d[\d.,' \u00a0\u202f]*(?:[eE][-+]?\d+)?\s?[%$€£)]?")
 _DATE_TEXT = re.compile(r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})(?:[ T]\d\d?:\d\d.*)?")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..errors import DataWarning, InputError, LimitError, warn
-from ..families.base import Outcome
-from ..families.cox import Cox, with_ties_mended
-from ..families.glm import Binomial, Gaussian, Multinomial, Poisson
-from ..limits import MAX_CLASSES, MIN_ROWS
+from ..base.arrays import Array
+from ..base.limits import MAX_CLASSES, MIN_ROWS
+from ..errors import DataWarning, InputError, LimitError, listing, warn
+from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
+from ..families.outcome import Outcome
+from ..families.registry import FAMILIES, default_family
 from .containers import Frame, as_series, read_frame, refuse_misaligned
 from .read import (
     as_floats,
@@ -33,11 +33,11 @@ class Training:
     """The usable rows of one call to `fit`."""
 
     frame: Frame
+    family: Family
     outcome: Outcome
     groups: Array | None
     positions: Array  # of these rows among those given
     classes: Array | None = None
-    class_order: Array | None = None  # the outcome's code for each of `classes`
     offset_name: str = ""  # "offset" or "exposure", if one was given
 
 
@@ -52,6 +52,20 @@ def numeric_target(y: Any, name: str = "y") -> Array:
     if np.isinf(values).any():
         raise InputError(f"`{name}` contains infinity, first in row {series.index[np.isinf(values).argmax()]}.")
     return values
+
+
+def with_ties_mended(time: Array, as_in_r: bool = False) -> Array:
+    """Times that differ only by rounding error, as `0.3 - 0.1` and `0.2` do, made equal.
+
+    The error is judged against the time itself. `coxph` judges it against the mean time, and against 1.
+    """
+    distinct = np.unique(time[np.isfinite(time)])
+    if len(distinct) < 2:
+        return time
+    scale = max(np.abs(distinct).mean(), 1.0) if as_in_r else np.abs(distinct[1:])
+    is_new = np.append(True, np.diff(distinct) > np.sqrt(np.finfo(float).eps) * scale)
+    firsts = distinct[is_new]
+    return time if is_new.all() else np.where(np.isnan(time), time, firsts[np.searchsorted(firsts, time, "right") - 1])
 
 
 def survival_target(y: Any) -> Array:
@@ -108,22 +122,21 @@ def class_codes(classes: Array, y: Any) -> Array:
     return np.array([*(places.get(value, places.get(level_text(value), -1)) for value in values), np.nan])[codes]
 
 
-def guess_family(y: Any, most_classes: int = 10) -> str:
-    """Labels, two values or a few integers are classes; anything else is Gaussian."""
+def guess_family(y: Any, most_classes: int = 10) -> Family:
+    """Labels, two values or a few integers are classes; anything else is a measurement."""
     series = as_series("y", y)
     if kind_of(series, "y") != "number":
-        return "classes"
-    is_whole = not (numeric_target(series) % 1 > 0).any()
-    return (
-        "classes" if is_whole and series.nunique() <= (most_classes if series.dtype.kind in "iu" else 2) else "gaussian"
-    )
+        return default_family(CLASSES)
+    is_few = series.nunique() <= (most_classes if series.dtype.kind in "iu" else 2)
+    return default_family(CLASSES if is_few and not (numeric_target(series) % 1 > 0).any() else NUMBER)
 
 
-def read_offset(n_rows: int, offset: Any, exposure: Any, family: str) -> tuple[Array | None, str]:
+def read_offset(n_rows: int, offset: Any, exposure: Any, family: Family) -> tuple[Array | None, str]:
     """The offset on the scale of the equation, and the name of the argument that gave it."""
     if exposure is not None:
-        if family != "poisson" or offset is not None:
-            raise InputError('`exposure` goes with `family="poisson"`, and not together with `offset`.')
+        if not family.takes_exposure or offset is not None:
+            rates = listing((name for name, each in FAMILIES.items() if each.takes_exposure), mark='"')
+            raise InputError(f"`exposure` goes with `family` {rates}, and not together with `offset`.")
         values = as_numbers("exposure", exposure, n_rows)
         if not (np.isfinite(values) & (values > 0)).all():
             raise InputError("`exposure` must be positive and finite in every row.")
@@ -149,14 +162,14 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
 def read_training(
     X: Any,
     y: Any,
-    family: str,
+    family: Family,
     sample_weight: Any = None,
     groups: Any = None,
     offset: Any = None,
     exposure: Any = None,
     keep_class_order: bool = False,
 ) -> Training:
-    """`family` is "gaussian", "poisson", "cox" or "classes"."""
+    """If `family` does not take as many classes as `y` has, the default one that does is used."""
     frame, weight = read_frame(X), sample_weight
     n = len(frame.index)
     if y is None:
@@ -164,10 +177,10 @@ def read_training(
     if not frame.names:
         raise InputError(f"`X` has 0 feature(s) (shape=({n}, 0)) while a minimum of 1 is required.")
     classes = None
-    if family == "classes":
+    if family.target == CLASSES:
         target, classes = class_target(y, keep_class_order)
     else:
-        target = survival_target(y) if family == "cox" else numeric_target(y)
+        target = survival_target(y) if family.target == SURVIVAL else numeric_target(y)
     if len(target) != n:
         raise InputError(f"`X` has {n} rows but `y` has {len(target)}: inconsistent numbers of samples.")
     refuse_misaligned(X=X, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure)
@@ -197,36 +210,8 @@ def read_training(
         if groups.max() < 3:
             raise InputError(f"`groups` has {groups.max() + 1} group(s), too few to split; a fit needs 4.")
 
-    order = None
     if classes is not None:
-        outcome, classes, order = _class_outcome(target.astype(int), classes, weight, offset)
-    else:
-        outcome = _measured_outcome(family, target, weight, offset)
-    return Training(frame, outcome, groups, rows, classes, order, offset_name)
-
-
-def _measured_outcome(family: str, target: Array, weight: Array | None, offset: Array | None) -> Outcome:
-    if family == "cox":
-        if not target[:, 1].any():
-            raise InputError("`y` has no events: every time is censored.")
-        return Cox(target, weight, offset)
-    if target.min() == target.max() and (offset is None or not target.any()):
-        raise InputError(f"`y` is constant (every value is {target[0]:g}), so there is nothing to explain.")
-    if family == "poisson" and target.min() < 0:
-        raise InputError("`y` has negative values, but the Poisson family needs counts.")
-    if not 1e-100 < np.abs(target).max() < 1e100:
-        raise LimitError("The magnitude of `y` is outside the limits of 1e-100 and 1e100. Rescale it.")
-    return (Poisson if family == "poisson" else Gaussian)(target, weight, offset)
-
-
-def _class_outcome(
-    codes: Array, classes: Array, weight: Array | None, offset: Array | None
-) -> tuple[Outcome, Array, Array]:
-    present, codes = np.unique(codes, return_inverse=True)
-    if len(present) == 2:
-        return Binomial(codes.astype(float), weight, offset), classes[present], np.arange(2)
-    if offset is not None:
-        raise InputError("`offset` cannot be used with more than two classes.")
-    # Coded by first appearance, so that renaming the classes changes nothing.
-    by_appearance, originals = pd.factorize(codes)
-    return Multinomial(by_appearance, weight, None, len(present)), classes[present], np.argsort(originals)
+        present, target = np.unique(target.astype(int), return_inverse=True)
+        classes = classes[present]
+        family = family if family.takes_classes(len(classes)) else default_family(CLASSES, len(classes))
+    return Training(frame, family, family.outcome(target, weight, offset), groups, rows, classes, offset_name)

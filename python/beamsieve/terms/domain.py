@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 from .evaluate import Columns, evaluate
+from .operators import OPERATORS
 from .tree import Call, Column, Product, Sum, Term, children
 
 # The nearest value must keep this share of the typical distance from a pole...
@@ -45,9 +46,9 @@ class Domain:
             return False
         if isinstance(term, Product):
             return all(self._can_raise(base, exponent) for base, exponent in term.factors)
-        if isinstance(term, Call) and term.name == "log":
+        if isinstance(term, Call) and OPERATORS[term.name].domain == "positive":
             return self._can_raise(term.argument, 0.5) and self.lowest(term.argument) > 0
-        if isinstance(term, Call) and term.name == "asin":
+        if isinstance(term, Call) and OPERATORS[term.name].domain == "unit":
             return bool(np.abs(evaluate(term.argument, self.columns)).max() <= 1)
         return True
 

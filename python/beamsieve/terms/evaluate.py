@@ -1,11 +1,12 @@
 """Values of terms, in plain mathematics: outside its domain a term is NaN or infinite."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
+from .operators import OPERATORS
 from .tree import Call, Column, Product, Term
 
 
@@ -15,25 +16,12 @@ class Columns(Protocol):
     def __getitem__(self, position: int, /) -> Any: ...
 
 
-FUNCTIONS: dict[str, Callable[[Array], Array]] = {
-    "log": np.log,
-    "exp": np.exp,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "asin": np.arcsin,
-    "abs": np.abs,
-    "hinge": lambda u: np.maximum(u, 0.0),
-    "step": lambda u: np.heaviside(u, 0.0),
-}
-
-
 def evaluate(term: Term, columns: Columns) -> Any:
     """The term's values, or one number if it reads no column. Callers silence NumPy's floating-point warnings."""
     if isinstance(term, Column):
         return columns[term.position]
     if isinstance(term, Call):
-        return FUNCTIONS[term.name](evaluate(term.argument, columns))
+        return OPERATORS[term.name].value(evaluate(term.argument, columns))
     result: Any = None
     if isinstance(term, Product):
         for base, exponent in term.factors:

@@ -7,18 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import InputError, ParseError
-from ..formulas import syntax
-from ..formulas.deparse import deparse
-from ..formulas.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary
+from ..rlang import syntax
+from ..rlang.deparse import deparse
+from ..rlang.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary
 from ..table.encoding import Encoding, Feature
 from ..table.read import level_text
-from .evaluate import FUNCTIONS
+from .operators import OPERATORS
 from .tree import ONE, Call, Column, Product, Sum, Term, affine, as_sum, nodes, power, product, reads, times, total
 
 _ALIASES = {
-    "ln": "log",
-    "Abs": "abs",
-    "arcsin": "asin",
+    **{alias: name for name, operator in OPERATORS.items() for alias in operator.aliases},
     "pmax": "max",
     "pmin": "min",
     "Max": "max",
@@ -115,7 +113,7 @@ class Reader:
 
     def applied(self, name: str, argument: Term) -> Term:
         value = _value(argument)
-        return Call(name, argument) if value is None else _constant(float(FUNCTIONS[name](np.array(value))))
+        return Call(name, argument) if value is None else _constant(float(OPERATORS[name].value(np.array(value))))
 
     def indicator(self, left: Node, right: Node) -> Term:
         place = self.place(left)
@@ -137,7 +135,7 @@ class Reader:
             return self.days(node, arguments)
         terms = [self.term(argument) for argument in arguments]
         if len(terms) == 1:
-            if name in FUNCTIONS:
+            if name in OPERATORS:
                 return self.applied(name, terms[0])
             if name in _POWERS:
                 return self.raised(terms[0], _constant(_POWERS[name]))

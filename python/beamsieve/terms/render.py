@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ..formulas.deparse import backtick, quote
+from ..rlang.deparse import backtick, quote
 from ..table.encoding import Encoding, Source
+from .operators import OPERATORS
 from .tree import Call, Column, Product, Sum, Term
 
 _NAMED = {math.pi: "pi", 2 * math.pi: "2*pi", math.pi / 2: "pi/2", 0.5 / math.pi: "0.5/pi", 1 / 3: "1/3"}
@@ -18,6 +19,8 @@ def shortest(value: float) -> str:
 
 class Notation:
     """The printed equation's notation. Subclasses change the pieces."""
+
+    language = "text"  # which of an operator's spellings to use
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
@@ -44,11 +47,11 @@ class Notation:
     def group(self, text: str) -> str:
         return f"({text})"
 
-    def call(self, name: str, argument: str) -> str:
-        return f"max({argument}, 0)" if name == "hinge" else f"{name}({argument})"
+    def call(self, name: str, *arguments: str) -> str:
+        return getattr(OPERATORS[name].spelling, self.language).format(*arguments)
 
-    def exceeds(self, left: str, right: str) -> str:
-        return f"({left} > {right})"
+    def root(self, argument: str) -> str:
+        return f"sqrt({argument})"
 
     def raised(self, base: str, exponent: float) -> str:
         ratio = Fraction(exponent).limit_denominator(3)
@@ -88,10 +91,10 @@ class Notation:
             return self.level(source, level) if role == "level" else self.missing(source)
         if isinstance(term, Call):
             inner = term.argument
-            if term.name != "step":
+            if not OPERATORS[term.name].is_comparison:
                 return self.call(term.name, self.inside(inner))
             left, edge = (Sum(inner.parts), 0.0 - inner.shift) if isinstance(inner, Sum) else (inner, 0.0)
-            return self.exceeds(self.inside(left), self.signed([("", edge)]))
+            return self.call(term.name, self.inside(left), self.signed([("", edge)]))
         if isinstance(term, Product):
             above = [self._factor(base, exponent) for base, exponent in term.factors if exponent > 0]
             below = [self._factor(base, -exponent) for base, exponent in term.factors if exponent < 0]
@@ -105,7 +108,7 @@ class Notation:
 
     def _factor(self, base: Term, exponent: float) -> str:
         if exponent == 0.5:
-            return self.call("sqrt", self.inside(base))
+            return self.root(self.inside(base))
         if exponent == 1:
             return self.render(base)
         return self.raised(self.group(self.inside(base)) if isinstance(base, Product) else self.render(base), exponent)

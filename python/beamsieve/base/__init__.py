@@ -1,0 +1,1 @@
+"""What every layer uses: arrays, checks of arguments, limits, threads and tasks."""

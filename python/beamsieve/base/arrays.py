@@ -1,0 +1,60 @@
+"""Array conventions. A matrix of terms holds one term a row and one observation a column."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray
+
+
+def standardise(values: Array) -> tuple[Array, Array, Array]:
+    """Each row at mean 0 and SD 1, with its mean and SD. A constant row becomes zeros, with SD 0."""
+    # Dividing by the magnitude first keeps the squares finite at any unit of measurement.
+    magnitude = np.abs(values).max(axis=1, keepdims=True, initial=0.0)
+    magnitude[magnitude == 0] = 1.0
+    scaled = values / magnitude
+    mean = scaled.sum(axis=1, keepdims=True) / values.shape[1]
+    scaled -= mean
+    spread = np.sqrt(row_dots(scaled, scaled) / values.shape[1])[:, None]
+    spread[spread < 1e-14] = 0.0
+    scaled /= np.where(spread > 0, spread, np.inf)
+    return scaled, (mean * magnitude)[:, 0], (spread * magnitude)[:, 0]
+
+
+def row_dots(left: Array, right: Array) -> Array:
+    return np.einsum("ij,ij->i", left, right)
+
+
+def largest(scores: Array, count: int) -> Array:
+    """Flat positions of the `count` largest finite scores, best first, the earlier of equals first."""
+    flat = scores.ravel()
+    if flat.size > 8 * count > 0:
+        positions = np.flatnonzero(flat >= np.partition(flat, -count)[-count])
+    else:
+        positions = np.arange(flat.size)
+    best = positions[np.argsort(-flat[positions], kind="stable")[:count]]
+    return best[np.isfinite(flat[best])]
+
+
+def sum_by_group(values: Array, groups: Array | None) -> Array:
+    """Sums over the last axis within groups; without groups each observation is its own."""
+    if groups is None:
+        return values
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    return np.add.reduceat(values[..., order], starts, axis=-1)
+
+
+def round_to_spread(value: float, spread: float, digits: int) -> float:
+    """`value` rounded at the decimal place of the `digits`-th significant digit of `spread`."""
+    if not 0 < spread < np.inf:
+        return float(value)
+    # The nudge makes exact halves round the same way in any unit.
+    return round(float(value) * (1 + 4e-16), digits - 1 - int(np.floor(np.log10(spread) + 1e-9))) + 0.0
+
+
+def winsorise(values: Array, like: Array | None = None) -> Array:
+    """Clips each row's tails, which costs a light-tailed term nothing and gives a heavy-tailed one power."""
+    sample = np.sort((values if like is None else like)[:, :2000], axis=1)
+    cut = sample.shape[1] // 40
+    low, high = sample[:, [cut]], sample[:, [-cut - 1]]
+    return np.clip(values, np.where(low < high, low, -np.inf), np.where(low < high, high, np.inf))

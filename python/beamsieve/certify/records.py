@@ -1,0 +1,87 @@
+"""What a fit reports of its tests and its rows. The fields' names are those of the saved format."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..terms.render import Notation
+from .screen import Certificate
+
+
+class TermTest(NamedTuple):
+    formula: str
+    statistic: float
+    p_value: float
+    q_value: float
+    screened: bool  # it passed this test
+
+
+class CandidateTest(NamedTuple):
+    """A term's test in the screen."""
+
+    formula: str
+    statistic: float
+    p_value: float
+    q_value: float
+    screened: bool
+    kept: bool  # it is printed
+
+
+class ColumnTest(NamedTuple):
+    """The input test of one column inside one term."""
+
+    formula: str
+    column: str
+    p_value: float
+    q_value: float
+    null_rejected: bool
+
+
+class Interval(NamedTuple):
+    """For a coefficient, from rows that did not choose its term."""
+
+    formula: str
+    output: int
+    level: float
+    estimate: float
+    low: float
+    high: float
+    std_error: float = np.nan
+    freedom: float = 0  # format version 1 has neither this nor `std_error`
+
+
+class PathStep(NamedTuple):
+    formula: str  # the term that enters
+    complexity: int  # of the equation so far
+    r2: float
+    gain: float
+
+
+class Shortening(NamedTuple):
+    """The equation that the chance check would leave, beside the printed one."""
+
+    size: int
+    r2: float
+    against: float
+
+
+class RowCounts(NamedTuple):
+    used: int
+    search: int
+    screen: int
+    retest: int
+    copies: int
+
+
+def term_tests(certificate: Certificate, notation: Notation) -> list[TermTest]:
+    """One record for each tested term, the most significant first."""
+    return [
+        TermTest(
+            notation.render(certificate.terms[index]),
+            float(certificate.statistics[index]),
+            float(certificate.p_values[index]),
+            float(certificate.q_values[index]),
+            bool(certificate.q_values[index] <= certificate.level),
+        )
+        for index in np.lexsort((-certificate.statistics, certificate.p_values))
+    ]

@@ -1,0 +1,22 @@
+"""What the false discovery rate of a fit covers. docs/guarantees.md gives the nulls."""
+
+from collections.abc import Sequence
+
+from ..terms.tree import Term
+from .screen import Certificate
+
+SCREENED_SET, PRINTED_EQUATION = "screened set", "printed equation"
+
+
+def scope_of(
+    printed: Sequence[Term], screened: Certificate, retest: Certificate | None, was_shortened: bool, is_dependent: bool
+) -> str | None:
+    """The rate holds for the terms that one test passed, all of them, and only on independent rows."""
+    if is_dependent:
+        return None
+    if retest is not None and retest.passed:
+        return PRINTED_EQUATION
+    # A forward step that happens to keep every term has still chosen them. A failed re-test undoes that step.
+    is_unchosen = not was_shortened or retest is not None
+    is_whole = bool(printed) and len(printed) == len(screened.passed)
+    return PRINTED_EQUATION if is_whole and is_unchosen else SCREENED_SET

@@ -1,1 +1,0 @@
-"""Chooses an equation from certified terms and fits it."""

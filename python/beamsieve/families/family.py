@@ -1,0 +1,84 @@
+"""Everything about a family but its likelihood: its target, link, labels, metrics, residuals and export."""
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..errors import InputError, LimitError
+from .outcome import Outcome
+
+NUMBER, CLASSES, SURVIVAL = "number", "classes", "survival"  # the kinds of target
+
+
+class Family:
+    """A module in this folder adds a family by assigning an instance of a subclass to `FAMILY`."""
+
+    name: str
+    likelihood: type[Outcome]
+    target = NUMBER
+    is_default = False  # for its kind of target
+    link = ""  # if R has a family of this name
+    has_intercept = True
+    is_non_negative = False
+    takes_exposure = False
+
+    # How formulas are scored. A family without metrics scores none.
+    metrics: tuple[str, ...] = ()
+    outer_metric = ""
+    settled_range = 100.0  # without a maximum, R still reaches our deviance if the linear predictor spans less
+
+    # How an equation is shown. `{target}` is the target's name, and `{label}` the class of an output.
+    left_side: str
+    latex_left_side: str
+    effect_scale: str
+    fit_measure = "Pseudo-R²"
+
+    # What `mean` gives, in words and as code on `linear`.
+    returns = "the expected value"
+    python_mean = r_mean = "linear"
+
+    residual_kinds: tuple[str, ...] = ("response", "deviance", "pearson", "working")
+
+    def takes_classes(self, n_classes: int) -> bool:
+        return False
+
+    def output_labels(self, classes: Array | None) -> list[str]:
+        """The class that each output of the equation concerns."""
+        return [""]
+
+    def outcome(self, y: Array, weight: Array | None, offset: Array | None) -> Outcome:
+        """The likelihood of a training target: numbers, codes of classes from 0, or times and events."""
+        if y.min() == y.max() and (offset is None or not y.any()):
+            raise InputError(f"`y` is constant (every value is {y[0]:g}), so there is nothing to explain.")
+        if self.is_non_negative and y.min() < 0:
+            raise InputError(f'`y` has negative values, which `family` "{self.name}" cannot fit.')
+        if not 1e-100 < np.abs(y).max() < 1e100:
+            raise LimitError("The magnitude of `y` is outside the limits of 1e-100 and 1e100. Rescale it.")
+        return self.likelihood(y, weight, offset)
+
+    def mean(self, linear: Array) -> Array:
+        """The inverse link of (outputs, rows) values."""
+        return linear[0]
+
+    def response(self, linear: Array) -> Array:
+        """What a model predicts: by default the mean, and for classes (rows, classes) probabilities."""
+        return self.mean(linear)
+
+    def variance(self, mean: Array) -> Array:
+        """Up to the dispersion."""
+        raise NotImplementedError
+
+    def mean_slope(self, mean: Array) -> Array:
+        """The slope of the mean in the linear predictor, which for a canonical link is the variance."""
+        return self.variance(mean)
+
+    def row_deviances(self, y: Array, mean: Array) -> Array:
+        raise NotImplementedError
+
+    def residuals(self, kind: str, linear: Array, y: Array, weight: Array) -> Array:
+        """As R's `glm` gives them. `linear` includes any offset."""
+        mean = self.mean(linear)
+        if kind == "deviance":
+            return np.sign(y - mean) * np.sqrt(np.maximum(self.row_deviances(y, mean), 0) * weight)
+        if kind == "pearson":
+            return (y - mean) * np.sqrt(weight / self.variance(mean))
+        return (y - mean) / self.mean_slope(mean) if kind == "working" else y - mean

@@ -1,0 +1,101 @@
+"""Writes a fit's tests and path as the records that its model keeps."""
+
+from collections.abc import Collection, Sequence
+from itertools import compress
+
+import numpy as np
+
+from ..certify.inputs import InputTest
+from ..certify.records import CandidateTest, ColumnTest, Interval, PathStep, term_tests
+from ..errors import SeparationWarning, listing, warn
+from ..model import INTERVAL_LEVEL, Evidence
+from ..selection.refit import Coefficients, intervals
+from ..table.encoding import Table
+from ..table.targets import Training
+from ..terms.render import Notation
+from ..terms.tree import Column, Sum, Term, nodes, reads
+from .pipeline import Result
+
+
+def evidence_of(result: Result, training: Training, fitted: Coefficients) -> Evidence:
+    final, path, labels = result.final, result.shortened.path, training.frame.index
+    notation, terms = Notation(final.table.encoding), [*final.required, *result.terms]
+    printed = set(map(notation.render, result.terms))
+    read = {final.table.sources[j] for term in terms for j in reads(term)}
+    if separating := [notation.render(term) for term in compress(terms, fitted.is_unbounded)]:
+        warn(
+            f"The outcomes are separated by {listing(separating, mark='')}: the likelihood rises without limit, so "
+            "the size of those coefficients comes from a weak penalty, not from the data.",
+            SeparationWarning,
+        )
+    return Evidence(
+        selection=[CandidateTest(*test, test.formula in printed) for test in term_tests(result.screened, notation)],
+        inputs=None if result.inputs is None else [_column_test(test, notation) for test in result.inputs],
+        retest=None if result.retest is None else term_tests(result.retest, notation),
+        intervals=_intervals(result, notation),
+        path=[
+            PathStep(
+                notation.render(term), _size(path.terms[:size]), path.explained[size], path.explained[size] - before
+            )
+            for size, (term, before) in enumerate(zip(path.terms, path.explained), 1)
+        ],
+        path_size=path.size,
+        shorter=result.shortened.shorter,
+        n_eligible=len(result.eligible),
+        scope=result.scope,
+        rows=result.rows,
+        discounted=[label if isinstance(label, int | str) else str(label) for label in result.discounted],
+        explained=final.explained(fitted.fit),
+        is_shrunk=fitted.is_shrunk,
+        separating=separating,
+        private=[notation.render(t) for t in result.screened.terms if _quotes_unread_value(t, final.table, read)],
+        has_row_numbers=labels.dtype.kind in "iu" and any((labels == training.positions + k).all() for k in (0, 1)),
+    )
+
+
+def _column_test(test: InputTest, notation: Notation) -> ColumnTest:
+    column = notation.encoding.sources[test.source].name
+    return ColumnTest(notation.render(test.term), column, test.p_value, test.q_value, test.null_rejected)
+
+
+def _size(terms: Sequence[Term]) -> int:
+    return sum(1 + sum(1 for _ in nodes(term)) for term in terms)
+
+
+def _intervals(result: Result, notation: Notation) -> list[Interval] | None:
+    """Intervals in the equation that entered the re-test, which the held-back rows did not choose.
+
+    Where the re-test dropped terms, the level rises so that the share of reported intervals that miss
+    stays within the nominal one (Benjamini and Yekutieli, 2005).
+    """
+    retest, sample = result.retest, result.held_back
+    if retest is None or sample is None or not retest.passed or result.scope is None:
+        return None
+    terms = [*sample.required, *retest.terms]
+    level = 1 - (1 - INTERVAL_LEVEL) * len(retest.passed) / len(retest.terms)
+    found = intervals(sample, terms, level)
+    return [
+        Interval(notation.render(term), output, level, *(float(values[output, index]) for values in found))
+        for output in range(len(found.estimate))
+        for index, term in enumerate(terms)
+        if term in sample.required or term in retest.passed
+    ]
+
+
+def _quotes_unread_value(term: Term, table: Table, read: Collection[int]) -> bool:
+    """Whether the term's text shows a level, median, year or cut point of a column that is not among `read`."""
+    for node in nodes(term):
+        if isinstance(node, Column) and table.sources[node.position] not in read:
+            owner, role, _ = table.encoding.features[node.position]
+            source = table.encoding.sources[owner]
+            if (
+                source.kind == "factor"
+                if role == "level"
+                else role == "value" and (source.had_missing or source.origin)
+            ):
+                return True
+        for part, weight in node.parts if isinstance(node, Sum) and abs(node.shift) not in (0, 1) else ():
+            is_unread = isinstance(part, Column) and table.sources[part.position] not in read
+            if is_unread and np.any(table[reads(part)[0]] == -node.shift / weight):  # type: ignore[union-attr]
+                return True
+    return False

@@ -1,0 +1,1 @@
+"""Computes R terms on a table as R would, without R."""

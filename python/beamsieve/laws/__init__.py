@@ -1,1 +1,0 @@
-"""The part of the search that looks for one nested closed form."""

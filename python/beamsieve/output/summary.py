@@ -1,0 +1,138 @@
+"""The table of coefficients, and the statement of what is and is not certified."""
+
+import textwrap
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from ..base import checks
+from ..certify.records import Interval
+from ..certify.scope import SCREENED_SET
+from ..errors import InputError
+from ..model import INTERVAL_LEVEL, Model
+from .text import equation
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """`table` has a row for each printed term; `statement` says what is and is not certified."""
+
+    equation: str
+    table: pd.DataFrame
+    statement: list[str]
+
+    def __repr__(self) -> str:
+        table = self.table.to_string(index=False, float_format="{:.4g}".format, na_rep="")
+        return "\n\n".join([self.equation, table, "\n".join(textwrap.fill(line, 100) for line in self.statement)])
+
+
+def coefficient_table(model: Model) -> pd.DataFrame:
+    evidence = model.evidence
+    q_values = {row.formula: row.q_value for row in evidence.selection}
+    retested = {row.formula: row.q_value for row in evidence.retest or ()}
+    intervals = {(row.formula, row.output): row for row in evidence.intervals or ()}
+    records = []
+    for output, (slopes, intercept) in enumerate(zip(model.slopes, model.intercept)):
+        roles = ["required"] * model.n_required + ["certified" if evidence.scope else "uncertified"] * len(slopes)
+        entries = [("(Intercept)", intercept, "intercept")] * model.family.has_intercept
+        for term, coefficient, role in [*entries, *zip(model.formulas, slopes, roles)]:
+            record = {"class": model.classes[output]} if model.classes is not None and len(model.slopes) > 1 else {}
+            record |= {
+                "term": term,
+                "coefficient": coefficient,
+                "q_value": q_values.get(term, np.nan),
+                "role": role,
+            }
+            if retested:
+                record["retest_q_value"] = retested.get(term, np.nan)
+            if intervals:
+                found = intervals.get((term, output))
+                names = {"holdout_estimate": "estimate", "conf_low": "low", "conf_high": "high"}
+                record |= {column: getattr(found, key, np.nan) for column, key in names.items()}
+            records.append(record)
+    return pd.DataFrame(records, columns=None if records else ["term", "coefficient", "q_value", "role"])
+
+
+def tidy_table(model: Model, intervals: bool | None, level: float | None, exponentiate: bool) -> pd.DataFrame:
+    """The coefficients with or without intervals, by default where there are any, and at any `level`."""
+    intervals = None if intervals is None else checks.flag("conf.int", intervals)
+    rows = model.evidence.intervals
+    if not rows and (intervals or (level is not None and intervals is None)):
+        raise InputError(
+            "This fit has no intervals for `conf.int` or `conf.level`, because its terms were chosen on the rows "
+            "that estimate them. Hold back rows with `parsimony_holdout`."
+        )
+    if level is not None and checks.proportion("conf.level", level) != INTERVAL_LEVEL and rows:
+        model = replace(model, evidence=replace(model.evidence, intervals=[_at_level(row, level) for row in rows]))
+    table = coefficient_table(model)
+    if intervals is False:
+        table = table.drop(columns=["conf_low", "conf_high"], errors="ignore")
+    if checks.flag("exponentiate", exponentiate):
+        sizes = [name for name in ("coefficient", "holdout_estimate", "conf_low", "conf_high") if name in table]
+        with np.errstate(over="ignore"):
+            table[sizes] = np.exp(table[sizes].astype(float))
+    return table
+
+
+def _at_level(row: Interval, level: float) -> Interval:
+    if not row.freedom:
+        raise InputError("This model was saved with 95% intervals only. Refit it for another `conf.level`.")
+    # Any allowance for dropped terms scales the rate of misses.
+    misses = (1 - level) * (1 - row.level) / (1 - INTERVAL_LEVEL)
+    half = stdtrit(row.freedom, 1 - misses / 2) * row.std_error
+    return row._replace(low=row.estimate - half, high=row.estimate + half, level=1 - misses)
+
+
+def statement(model: Model) -> list[str]:
+    evidence, options, rows = model.evidence, model.options, model.evidence.rows
+    n_screened = evidence.n_screened
+    given = ", given the required terms" if model.n_required else ""
+    rate = f"a false discovery rate of {options['target_fdr']:g}"
+    lines = []
+    if evidence.scope is None:
+        lines.append("Nothing is certified: rows look dependent, so the q-values cannot be trusted. Pass `groups`.")
+    elif not n_screened:
+        lines.append(f"Nothing is certified: no term passed the screen at {rate} on {rows.screen} held-out rows.")
+    else:
+        lines.append(
+            f"Certified: {n_screened} of {len(evidence.selection)} candidate terms are associated with the "
+            f"target{given}, at {rate}, on {rows.screen} rows that the search did not see."
+        )
+        if evidence.is_retested:
+            test = options["certify_test"]
+            lines.append(f"The printed terms passed a {test} re-test at that rate on {rows.retest} further rows.")
+        elif evidence.scope == SCREENED_SET:
+            lines.append("The printed terms come from that set; the rate holds for the set, not for the few printed.")
+        lines.append(
+            "Not certified: that a term is causal, that its form is the true one, that each of its columns "
+            "matters, or the size of its coefficient."
+        )
+    if model.n_required:
+        lines.append("Required terms are kept untested.")
+    if evidence.intervals:
+        lines.append(
+            f"Intervals ({100 * evidence.intervals[0].level:.4g}%) are for the coefficients of the equation that "
+            f"entered the re-test, estimated on the {rows.retest} rows that did not choose it."
+        )
+    elif options["parsimony_holdout"] is None and evidence.scope and model.terms:
+        lines.append("For confidence intervals, hold back rows with `parsimony_holdout`.")
+    if evidence.separating:
+        lines.append(
+            f"The outcomes are separated by {', '.join(evidence.separating)}, so the data do not bound the size of "
+            "those coefficients."
+        )
+    if evidence.is_shrunk:
+        lines.append("Coefficients are shrunk to predict better, so they differ from maximum likelihood.")
+    if rows.copies:
+        lines.append(f"{rows.copies} copied rows counted once in the tests.")
+    if None in evidence.discounted:
+        lines.append(f"Discounted as mistyped: {len(evidence.discounted)} row(s), whose labels were not saved.")
+    elif evidence.discounted:
+        lines.append(f"Discounted as mistyped: row(s) {', '.join(map(str, evidence.discounted))}.")
+    return lines
+
+
+def summary_of(model: Model) -> Summary:
+    return Summary(equation(model), coefficient_table(model), statement(model))

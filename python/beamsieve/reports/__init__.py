@@ -1,0 +1,1 @@
+"""Analyses of a fit or an equation beyond the fit itself."""

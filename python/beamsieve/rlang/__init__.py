@@ -1,0 +1,1 @@
+"""R's language without R: its syntax, deparsing, `terms()` and random stream."""

@@ -1,0 +1,1 @@
+"""Which rows each step may use: samples, splits, outliers, copies and dependence."""

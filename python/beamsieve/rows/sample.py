@@ -1,0 +1,87 @@
+"""Rows of a table with their outcome: what each step of a fit is handed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..base.arrays import Array, standardise
+from ..errors import InputError, listing
+from ..families.newton import Fit, fit_model, with_intercept
+from ..families.outcome import Outcome
+from ..table.encoding import Table, learn
+from ..table.targets import Training
+from ..terms.evaluate import evaluate_all
+from ..terms.parse import required_terms
+from ..terms.render import Notation
+from ..terms.tree import Term
+from .split import split
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: Table
+    outcome: Outcome
+    groups: Array | None
+    required: tuple[Term, ...]
+    rows: Array  # positions among the rows that the fit was given
+
+    @property
+    def n_units(self) -> int:
+        return self.outcome.n if self.groups is None else len(np.unique(self.groups))
+
+    @property
+    def target(self) -> Array:
+        """(rows, parts) floats."""
+        return self.outcome.y.reshape(self.outcome.n, -1).astype(float)
+
+    def take(self, rows: Array, weight: Array | None = None) -> "Sample":
+        groups = None if self.groups is None else self.groups[rows]
+        return Sample(self.table.take(rows), self.outcome.take(rows, weight), groups, self.required, self.rows[rows])
+
+    def without(self, unwanted: Array) -> "Sample":
+        return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
+
+    def split(self, fraction: float, rng: np.random.Generator) -> tuple["Sample", "Sample"]:
+        kept, held = split(self.outcome.n, self.groups, fraction, rng)
+        return self.take(kept), self.take(held)
+
+    def at_most(self, n_rows: int, rng: np.random.Generator) -> "Sample":
+        """A random subset of the rows. Groups are thinned, so that there are still as many of them."""
+        if self.outcome.n <= n_rows:
+            return self
+        return self.take(np.sort(rng.choice(self.outcome.n, n_rows, replace=False)))
+
+    def values(self, terms: Sequence[Term]) -> Array:
+        return evaluate_all(terms, self.table, self.outcome.n)
+
+    def standardised(self, terms: Sequence[Term]) -> Array:
+        return standardise(self.values(terms))[0]
+
+    def fit(self, terms: Sequence[Term]) -> Fit:
+        """A trial fit of `terms` beside the intercept and the required ones."""
+        return fit_model(self.outcome, np.concatenate([self.base, self.standardised(terms)]))
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance of the intercept alone."""
+        return fit_model(self.outcome, np.ones((1, self.outcome.n)), tolerance=1e-12).at.deviance
+
+    def explained(self, fit: Fit) -> float:
+        return float(self.outcome.explained(fit.at.deviance, self.null_deviance))
+
+    @cached_property
+    def base(self) -> Array:
+        """The design that every model contains."""
+        return with_intercept(self.standardised(self.required))
+
+
+def open_sample(training: Training, required: Sequence[str]) -> Sample:
+    table = learn(training.frame)
+    terms = tuple(required_terms(required, table.encoding))
+    sample = Sample(table, training.outcome, training.groups, terms, np.arange(training.outcome.n))
+    if undefined := [term for term, row in zip(terms, sample.values(terms)) if not np.isfinite(row).all()]:
+        formulas = map(Notation(table.encoding).render, undefined)
+        raise InputError(f"`required` holds {listing(formulas)}, which is undefined in some rows.")
+    return sample

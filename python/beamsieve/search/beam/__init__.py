@@ -1,0 +1,1 @@
+"""The beam search over products of one-column atoms."""

@@ -1,0 +1,254 @@
+"""The beam search: rounds of scoring every product by the kernel and choosing among the best."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice
+from itertools import product as every
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base.arrays import Array, largest
+from ...families.newton import Fit, fit_model
+from ...families.outcome import Outcome
+from ...selection.stepwise import MANY_TERMS, CandidateSet, Subset, improve, plainer
+from ...terms.complexity import SIMPLE, factor_price, is_plain
+from ...terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
+from ..kernel import Projection, product_gains, single_gains, unit_rows
+from ..space import Space
+from .atoms import basic_atoms, transforms
+from .dictionary import TermDictionary
+from .ratios import ratios_of_differences
+from .shortlist import Shortlist, best_sums, by_spread
+
+# The search pays this share of each price: it sees half the rows, and the equation is priced again.
+SEARCH_RATE = 0.7
+DENSE_DISCOUNT = 0.6
+MAX_ROUNDS = 8
+MAX_TERMS = 30
+LEAST_GAIN = 0.0004  # in R²
+HOPELESS = 1.0  # nats short of its price, from which a product is not worth building
+DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
+
+
+class Built(NamedTuple):
+    """Terms ready for the kernel."""
+
+    terms: list[Term]
+    values: Array
+    prices: Array
+
+    @classmethod
+    def of(cls, space: Space, terms: Sequence[Term]) -> "Built":
+        kept, values = space.build(dict.fromkeys(terms))
+        return cls(kept, unit_rows(values), np.array([factor_price(term) for term in kept]))
+
+    def take(self, rows: Array) -> "Built":
+        return Built([self.terms[row] for row in rows], self.values[rows], self.prices[rows])
+
+    def join(self, other: "Built") -> "Built":
+        values = np.concatenate([self.values, other.values])
+        return Built(self.terms + other.terms, values, np.concatenate([self.prices, other.prices]))
+
+
+class Beam:
+    """One search for `outcome`. With `atoms` it uses those alone; otherwise it makes its own."""
+
+    def __init__(self, space: Space, outcome: Outcome, atoms: Built | None = None, rate: float = SEARCH_RATE) -> None:
+        self.space, self.outcome, self.rate = space, outcome, rate
+        self.dictionary = TermDictionary(space)
+        self.fixed_atoms = atoms
+        self.shortlist = Shortlist(space) if atoms is None else None
+        self._atoms = Built.of(space, [])
+        self._basic: set[int] = set()
+        self._rich: set[int] = set()
+        self.leaders: list[Term] = []
+        self._tried_plainer: list[Term] = []
+        self.rounds, self.is_done = 0, False
+        self.null = fit_model(outcome, space.base)
+        self.best = Subset([], self.null, np.inf)
+        self.candidates: CandidateSet = self.dictionary.priced(outcome, self.rate)
+
+    @property
+    def chosen(self) -> list[Term]:
+        return [self.dictionary.terms[member] for member in self.best.members]
+
+    @property
+    def explained(self) -> float:
+        return float(self.outcome.explained(self.best.fit.deviance, self.null.deviance))
+
+    def run(self, rounds: int = MAX_ROUNDS, most: int = MAX_TERMS, seeds: Sequence[Term] = ()) -> "Beam":
+        """Search until nothing is gained or `rounds` rounds have been run in all."""
+        if self.is_done or self.rounds >= rounds:
+            return self
+        if self.dictionary.add(seeds):
+            self.choose(most)
+        while not self.is_done and self.rounds < rounds:
+            saving = self.choose(most) if self.dictionary.add(self._propose()) else 0.0
+            is_full = len(self.best.members) >= most and rounds < MAX_ROUNDS
+            self.is_done = saving < 1 and self.rounds > 0 and not is_full
+            self.rounds += 1
+            self.space.report(f"search round {self.rounds}: {len(self.best.members)} terms")
+        self.try_plainer(most)
+        return self
+
+    def try_plainer(self, most: int) -> None:
+        """Choose afresh among the plainest terms, then among all, to escape an ornate local optimum."""
+        chosen = self.chosen
+        if len(chosen) > MANY_TERMS or all(map(is_plain, chosen)) or chosen == self._tried_plainer:
+            return
+        if self.dictionary.add(skeleton for term in chosen for skeleton in _skeletons(term)):
+            self.candidates = self._priced_candidates()
+        self.best = plainer(self.candidates, self.best, [is_plain(term) for term in self.dictionary.terms], most)
+        self._tried_plainer = self.chosen
+
+    def _priced_candidates(self) -> CandidateSet:
+        rate = self.rate * (DENSE_DISCOUNT if len(self.best.members) > MANY_TERMS else 1)
+        return self.dictionary.priced(self.outcome, rate).with_floor(LEAST_GAIN, self.best, self.null.deviance)
+
+    def choose(self, most: int, also_from: Sequence[Sequence[Term]] = ()) -> float:
+        """Update the best subset of terms, from the current one and any others given; return the nats saved."""
+        self.candidates = self._priced_candidates()
+        starts = [self.candidates.subset(self.best.members, self.best)]
+        for terms in also_from:
+            members = [self.dictionary.position[term] for term in terms if term in self.dictionary.position]
+            if set(members) != set(self.best.members):
+                starts.append(self.candidates.subset(members[:most]))
+        self.best = min((improve(self.candidates, start, most) for start in starts), key=lambda found: found.cost)
+        return starts[0].cost - self.best.cost
+
+    def bends(self, count: int) -> list[Term]:
+        """The one-column transforms with the clearest signal on their own."""
+        atoms = self._atoms
+        if not atoms.terms:
+            return []
+        gains = single_gains(atoms.values, Projection.of(self.null))
+        worth = self._nats_saved(self.null, gains) - self.outcome.outputs / 2 - atoms.prices
+        bent = np.array([not isinstance(term, Column) for term in atoms.terms])
+        ranked = largest(np.where(bent & (worth > -1), worth, -np.inf), len(worth))
+        return [atoms.terms[row] for row in _varied(atoms.terms, ranked, count, 3)]
+
+    def _propose(self) -> list[Term]:
+        space, fit, width = self.space, self.best.fit, self.space.beam_width
+        projection = Projection.of(fit)
+        chosen = self.chosen
+        used = frozenset(j for term in chosen for j in reads(term)) | space.paid
+        atoms, extras = self._current_atoms(fit, projection, used)
+        if self.rounds == 0 and self.shortlist is not None and not self.shortlist.is_spectral:
+            # Plain terms get the first turn: ornate ones chosen early tend to stay.
+            atoms = atoms.take(np.flatnonzero(atoms.prices < SIMPLE))
+            extras = list(filter(is_plain, extras))
+        if not atoms.terms:
+            return []
+
+        def prices(built: Built) -> Array:
+            return built.prices + space.fee * np.array([len(set(reads(term)) - used) for term in built.terms])
+
+        atom_prices = prices(atoms)
+        alone = self._nats_saved(fit, single_gains(atoms.values, projection)) - atom_prices
+        plain = np.array([isinstance(term, Column) for term in atoms.terms])
+        best_atoms = _varied(atoms.terms, largest(alone, 4 * width), width // 2, 3)
+        best_plain = largest(np.where(plain, alone, -np.inf), max(width // 2, 1))
+        simpler = [part for term in chosen for part in _simplifications(term)]
+        parents = Built.of(space, [*chosen, *self.leaders, *simpler[: width // 2], *extras])
+        parents = parents.join(atoms.take(np.union1d(best_plain, best_atoms[: width // 4]).astype(int)))
+        found = [*(atoms.terms[row] for row in (*best_plain, *best_atoms)), *simpler, *extras]
+        found += [
+            term for term, cost in zip(atoms.terms, atoms.prices) if cost < SIMPLE and used.issuperset(reads(term))
+        ]
+
+        # A long product is followed for as long as each factor pays, before its pieces can crowd it out.
+        best, count = alone.max(), width
+        while parents.terms:
+            scores = self._nats_saved(fit, product_gains(parents.values, atoms.values, projection, space.mapper))
+            scores -= prices(parents)[:, None] + atom_prices
+            if count == width:
+                # A parent in the equation can be replaced by its child, which then pays only the difference.
+                scores[: len(chosen)] += parents.prices[: len(chosen), None] / 2
+            top = scores.max()
+            if top < -HOPELESS and chosen:
+                break
+            products = [times(parents.terms[i], atoms.terms[j]) for i, j in _best_cells(scores, count)]
+            found += products
+            self.leaders = [term for term in dict.fromkeys(products) if term not in chosen][: width // 4]
+            if not top > max(best, 0) + DEEPER:
+                break
+            best, count = top, max(width // 3, 1)
+            parents = Built.of(space, products[:: 1 + len(chosen) // 4])
+        return found
+
+    def _nats_saved(self, fit: Fit, gains: Array) -> Array:
+        nats = self.outcome.nats
+        return nats(fit.deviance) - nats(fit.deviance - np.minimum(gains, 0.99999 * fit.deviance))
+
+    def _current_atoms(self, fit: Fit, projection: Projection, used: frozenset[int]) -> tuple[Built, list[Term]]:
+        """This round's atoms, and further parents that no ranking of single atoms would find."""
+        if self.shortlist is None:
+            assert self.fixed_atoms is not None
+            return self.fixed_atoms, []
+        space = self.space
+        features, live = self.shortlist.features(fit, projection, with_pairs=len(self.best.members) < 4)
+        features = sorted({*features, *used})
+        basic, rich = sorted(set(features) - self._basic), sorted({*live, *used} - self._rich)
+        if basic or rich:
+            self._basic.update(basic)
+            self._rich.update(rich)
+            self._atoms = self._atoms.join(Built.of(space, [*basic_atoms(space, basic), *transforms(space, rich)]))
+        atoms = self._atoms
+        if len(features) < len(self._basic):
+            atoms = atoms.take(np.flatnonzero(np.isin([reads(term)[0] for term in atoms.terms], features)))
+
+        sums = [
+            total([(Column(i), 1.0), (Column(j), sign)])
+            for i, j, sign in best_sums(space, np.array(features), projection, 6)
+        ]
+        varying = [Column(features[row]) for row in by_spread(self.shortlist.scaled[features], fit, 4)]
+        pairs = [times(*pair) for pair in combinations(varying, 2)]
+        if self.shortlist.is_spectral:
+            pairs += ratios_of_differences(space, projection, space.beam_width // 4 + 1)
+        return atoms.join(Built.of(space, [*sums, *(power(term, -1) for term in sums)])), sums + pairs
+
+
+def _varied(terms: Sequence[Term], ranked: Array, count: int, per_feature: int) -> list[int]:
+    """The first `count` of `ranked`, with at most `per_feature` on the same features."""
+    seen: dict[tuple[int, ...], int] = {}
+    kept = []
+    for row in ranked:
+        key = reads(terms[row])
+        seen[key] = seen.get(key, 0) + 1
+        if seen[key] <= per_feature:
+            kept.append(int(row))
+    return kept[: max(count, 1)]
+
+
+def _best_cells(scores: Array, count: int) -> list[tuple[int, int]]:
+    """The best cells overall, then the best of each leading row, so that one parent cannot fill the beam."""
+    width = scores.shape[1]
+    favourites = np.arange(len(scores)) * width + scores.argmax(axis=1)
+    cells = [
+        *largest(scores, (count + 1) // 2),
+        *favourites[largest(scores.ravel()[favourites], count * 3 // 4)],
+    ]
+    return [divmod(int(cell), width) for cell in dict.fromkeys(cells)]
+
+
+def _skeletons(term: Term) -> Iterator[Term]:
+    """Products with each factor reduced to one of its columns."""
+    choices = [[(Column(j), float(np.sign(e))) for j in dict.fromkeys(reads(base))] for base, e in factors_of(term)]
+    for picked in islice(every(*choices), 8):
+        yield product(dict(picked).items())
+
+
+def _simplifications(term: Term) -> Iterator[Term]:
+    """The term with one factor removed, or made one of its parts, a plain column or its reciprocal."""
+    factors = factors_of(term)
+    for index, (base, exponent) in enumerate(factors):
+        rest = factors[:index] + factors[index + 1 :]
+        if rest:
+            yield product(rest)
+        if isinstance(base, Sum) and len(base.parts) > 1:
+            yield from (product([*rest, (part, exponent)]) for part, _ in base.parts)
+        if len(reads(base)) == 1 and (not isinstance(base, Column) or abs(exponent) != 1):
+            column = Column(reads(base)[0])
+            yield product([*rest, (column, 1.0 if exponent > 0 else -1.0)])
+            if isinstance(base, Call):
+                yield product([*rest, (column, -1.0)])

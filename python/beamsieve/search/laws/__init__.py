@@ -1,0 +1,1 @@
+"""The closed-form search: nested forms with fitted constants."""

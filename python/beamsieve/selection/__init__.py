@@ -1,0 +1,1 @@
+"""Chooses an equation from given terms, and fits it."""

@@ -1,0 +1,42 @@
+# The core says which families there are.
+known_families <- function(call = rlang::caller_env()) {
+  the$families <- the$families %||% lapply(ask("families", call = call), unlist)
+  the$families
+}
+
+family_name <- function(family, call) {
+  if (is.function(family)) family <- family()
+  if (!inherits(family, "family")) {
+    return(family)
+  }
+  links <- known_families(call)$links
+  name <- tolower(family$family)
+  if (!identical(family$link, unname(links[name]))) {
+    choices <- sprintf("%s(\"%s\")", names(links), links) # nolint: object_usage.
+    refuse("As a family object, {.arg family} must be {.or {.code {choices}}}.", call, argument = "family")
+  }
+  name
+}
+
+read_family <- function(family, response, call) {
+  known <- known_families(call)
+  is_survival <- inherits(response, "Surv")
+  target <- if (is_survival) "survival" else if (is.numeric(response)) "number" else "classes"
+  family <- family_name(family, call) %||% known$defaults[[target]]
+  if (!rlang::is_string(family, names(known$targets))) {
+    refuse("{.arg family} must be one of {.or {.val {names(known$targets)}}}.", call, argument = "family")
+  }
+  if (is_survival != (known$targets[[family]] == "survival") || (is_survival && attr(response, "type") != "right")) {
+    refuse(
+      "{.arg family} {.val {known$defaults[['survival']]}} goes with a right-censored {.code Surv(time, status)}.",
+      call,
+      argument = "family"
+    )
+  }
+  family
+}
+
+# Only a survival model has no intercept, since its baseline hazard takes that part.
+is_survival <- function(fit) !"(Intercept)" %in% colnames(rbind(fit$coefficients))
+
+has_several_outputs <- function(fit) is.matrix(fit$coefficients)

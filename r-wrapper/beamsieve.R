@@ -14,30 +14,6 @@
 #' @param groups The subject or cluster of each row, given like `weights`. Groups stay whole in every split
 #'   and are the unit of every test. The columns of `weights` and `groups` are not part of `.`.
 #'
-#' @section Options:
-#' * `max_depth = 7`, `max_inputs = NULL`: most levels of operators, and most columns, in one term.
-#' * `beam_width = 24`: terms carried between rounds of the search.
-#' * `max_features = NULL`: most candidate terms to test.
-#' * `max_search_rows = NULL`: most rows that the search reads; by default 4,000.
-#' * `unary_ops`: any of `"log"`, `"sqrt"`, `"reciprocal"`, `"square"`, `"abs"`, `"exp"`, `"sin"`, `"cos"`,
-#'   `"tanh"` and `"asin"`; by default all.
-#' * `binary_ops`: any of `"mul"`, `"div"`, `"add"` and `"sub"`; by default all.
-#' * `fitted_ops = "auto"`: any of `"exp_scaled"`, `"pow"`, `"inv_shift"`, `"log_shift"`, `"square_shift"`,
-#'   `"threshold"` and `"scale"`; by default those whose plain form is in `unary_ops`.
-#' * `units = NULL`: a named vector of units, to keep terms dimensionally valid. Needs Python's pint.
-#' * `required = NULL`: columns or terms kept in every equation. All others are searched and tested given them.
-#' * `selection_holdout = 0.5`: share of the rows that only the screen sees.
-#' * `target_fdr = 0.1`, `selection_correction = "by"`: the screen's false discovery rate, and `"by"` or `"bh"`.
-#' * `input_test = FALSE`: also test each column inside each term.
-#' * `parsimony = "forward"`: choose a short equation; `NULL` fits every certified term.
-#' * `parsimony_tol = 0.001`, `parsimony_penalty = 1`: least gain in R-squared, and the price of complexity.
-#' * `parsimony_alpha = NULL`: also stop at the first term whose gain chance would reach.
-#' * `parsimony_holdout = NULL`, `certify_test = "marginal"`: share of the screen's rows kept to re-test the printed
-#'   terms and give intervals, and `"marginal"` or `"conditional"`.
-#' * `shrinkage = TRUE`: shrink coefficients where that clearly predicts better.
-#' * `outliers = "discount"`: leave out, by name, rows with a value that looks mistyped; `"keep"` uses every row.
-#' * `n_jobs = 1`, `random_state = 0`, `verbose = 0`: threads, the seed (`NULL` follows [set.seed()]), and progress.
-#'
 #' @return A `beamsieve` object, which holds only plain R data and so survives [saveRDS()]. Beside its methods it
 #'   has `terms`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`, `fdr_scope`,
 #'   `discounted_rows` (row names) and `left_out_columns`.
@@ -128,6 +104,6 @@ check_fit <- function(fit, needs_rows = FALSE, call = rlang::caller_env()) {
     refuse("{.arg fit} must come from {.fn beamsieve}, not be {.obj_type_friendly {fit}}.", call)
   }
   if (needs_rows && is.null(fit$rows)) {
-    refuse("This needs the training rows, and a model from {.fn load_model} has none.", call)
+    refuse("This needs the training rows, and a model from {.fn load_model} has none.", call, "object")
   }
 }

@@ -13,7 +13,7 @@ family_name <- function(family, call) {
   name <- tolower(family$family)
   if (!identical(family$link, unname(links[name]))) {
     choices <- sprintf("%s(\"%s\")", names(links), links) # nolint: object_usage.
-    refuse("As a family object, {.arg family} must be {.or {.code {choices}}}.", call, argument = "family")
+    refuse("As a family object, {.arg family} must be {.or {.code {choices}}}.", call)
   }
   name
 }
@@ -24,14 +24,10 @@ read_family <- function(family, response, call) {
   target <- if (is_survival) "survival" else if (is.numeric(response)) "number" else "classes"
   family <- family_name(family, call) %||% known$defaults[[target]]
   if (!rlang::is_string(family, names(known$targets))) {
-    refuse("{.arg family} must be one of {.or {.val {names(known$targets)}}}.", call, argument = "family")
+    refuse("{.arg family} must be one of {.or {.val {names(known$targets)}}}.", call)
   }
   if (is_survival != (known$targets[[family]] == "survival") || (is_survival && attr(response, "type") != "right")) {
-    refuse(
-      "{.arg family} {.val {known$defaults[['survival']]}} goes with a right-censored {.code Surv(time, status)}.",
-      call,
-      argument = "family"
-    )
+    refuse("{.arg family} {.val {known$defaults[['survival']]}} goes with right-censored {.fn Surv} times.", call)
   }
   family
 }

@@ -54,13 +54,14 @@ refuse_specials <- function(variables, call) {
 # A bare name must be a column: a variable of that name elsewhere would be a silent mistake.
 evaluate_in <- function(expression, data, env, call, must_be_column = FALSE) {
   if (is.name(expression) && must_be_column && !as.character(expression) %in% names(data)) {
-    refuse("The data have no column {.code {as.character(expression)}}.", call)
+    refuse("The data have no column {.code {as.character(expression)}}.", call, "data", as.character(expression))
   }
   value <- tryCatch(plain_column(eval(expression, data, env)), error = function(problem) {
-    refuse("Cannot compute {.code {deparse1(expression)}}: {conditionMessage(problem)}", call)
+    refuse("Cannot compute {.code {deparse1(expression)}}: {conditionMessage(problem)}", call, "formula")
   })
   if (NROW(value) != nrow(data)) {
-    refuse("{.code {deparse1(expression)}} has {NROW(value)} value{?s}, but the data have {nrow(data)} row{?s}.", call)
+    problem <- "{.code {deparse1(expression)}} has {NROW(value)} value{?s}, but the data have {nrow(data)} row{?s}."
+    refuse(problem, call, "formula")
   }
   value
 }
@@ -71,7 +72,7 @@ predictor_columns <- function(predictors, data, env, call) {
   for (name in names(predictors)[!is_plain]) {
     value <- evaluate_in(predictors[[name]], data, env, call, must_be_column = TRUE)
     if (NCOL(value) != 1) {
-      refuse("{.code {name}} is a matrix. Give the plain column: the search finds its own transforms.", call)
+      refuse("{.code {name}} is a matrix. Give the plain column: the search finds its own transforms.", call, "formula")
     }
     columns[[name]] <- value
   }
@@ -85,16 +86,17 @@ total_offset <- function(blueprint, data, call) {
 
 # `weights` and `groups` are quosures: a column, its name as text, or a vector.
 model_rows <- function(formula, data, family, weights, groups, call = rlang::caller_env()) {
-  extras <- lapply(list(weights = weights, groups = groups), function(quosure) {
+  read_extra <- function(quosure, name) {
     mask <- if (rlang::quo_is_symbol(quosure)) data else plain_data(data)
     value <- tryCatch(rlang::eval_tidy(quosure, mask), error = function(problem) {
-      refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call)
+      refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call, name)
     })
     if (rlang::is_string(value) && value %in% names(data)) {
       return(list(value = data[[value]], column = value))
     }
     list(value = value, column = if (!is.null(value)) names(Filter(function(x) identical(x, value), data)))
-  })
+  }
+  extras <- list(weights = read_extra(weights, "weights"), groups = read_extra(groups, "groups"))
   data <- plain_data(data)
   blueprint <- read_formula(formula, data, c(extras$weights$column, extras$groups$column), call)
   response <- evaluate_in(blueprint$response, data, blueprint$env, call)

@@ -64,12 +64,16 @@ ask <- function(command, ..., call = rlang::caller_env()) {
     rlang::warn(condition$message, class = condition$classes)
   }
   if (!is.null(reply$error)) {
-    rlang::abort(reply$error$message, class = reply$error$classes, call = call)
+    error <- reply$error
+    rlang::abort(error$message, class = error$classes, argument = error$argument, column = error$column, call = call)
   }
   reply$value
 }
 
+# `argument` is by default the first that the template marks with `.arg`.
 refuse <- function(message, call = rlang::caller_env(), argument = NULL, column = NULL, envir = parent.frame()) {
+  argument <- argument %||% regmatches(message[1], regexpr("(?<=\\{\\.arg )[\\w.]+", message[1], perl = TRUE))
+  if (!length(argument)) argument <- NULL
   classes <- c("beamsieve_input_error", "beamsieve_error")
   cli::cli_abort(message, class = classes, argument = argument, column = column, call = call, .envir = envir)
 }
@@ -77,6 +81,7 @@ refuse <- function(message, call = rlang::caller_env(), argument = NULL, column 
 refuse_dots <- function(..., call = rlang::caller_env()) {
   if (...length()) {
     names <- rlang::names2(rlang::enexprs(...))
-    refuse(if (all(nzchar(names))) "Unknown argument{?s} {.arg {names}}." else "Too many unnamed arguments.", call)
+    if (!all(nzchar(names))) refuse("Too many unnamed arguments.", call, "...")
+    refuse("Unknown argument{?s} {.arg {names}}.", call, names[1])
   }
 }

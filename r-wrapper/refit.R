@@ -33,7 +33,7 @@ refuse_found_terms <- function(fit, formula, call = rlang::caller_env()) {
   found <- vapply(Filter(is.call, as.list(str2expression(fit$r_terms))), deparse1, "")
   reused <- setdiff(intersect(found, labels(stats::terms(formula))), names(fit$blueprint$predictors))
   if (length(reused)) {
-    refuse("These rows chose {.code {reused}}, and cannot also test. Give other {.arg data}, or columns.", call)
+    refuse("These rows chose {.code {reused}}, so they cannot test it. Give other {.arg data}.", call, "formula.")
   }
 }
 
@@ -98,7 +98,7 @@ weights.beamsieve <- function(object, ...) {
 #' @export
 deviance.beamsieve <- function(object, ...) {
   refuse_dots(...)
-  if (is_survival(object)) refuse("A survival model has no deviance.")
+  if (is_survival(object)) refuse("A survival model has no deviance.", argument = "object")
   sum(residuals(object, "deviance")[used_rows(object)]^2)
 }
 

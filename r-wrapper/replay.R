@@ -67,7 +67,7 @@ replayable <- function(expression, data, env, call) {
     refuse(c(
       "{.code {deparse1(expression)}} depends on more than a row's own columns, so it cannot predict new rows.",
       i = "Compute it as a column of {.arg data}."
-    ), call)
+    ), call, "formula")
   }
   fixed
 }

@@ -3,14 +3,14 @@
 as_doubles <- function(x) array(as.double(x))
 
 # reticulate crashes R on a string that is not valid UTF-8.
-as_utf8 <- function(x, what = "Some text", call = NULL) {
+as_utf8 <- function(x, what = "Some text", call = NULL, column = NULL) {
   x <- enc2utf8(as.character(x))
   invalid <- x[!validUTF8(x) | Encoding(x) == "bytes"]
   if (length(invalid)) {
     refuse(c(
       "{what} is not valid UTF-8: {.val {iconv(invalid[1], 'UTF-8', 'UTF-8', sub = 'byte')}}.",
       i = "Read the file with its encoding, or convert the text, as in {.code iconv(x, \"latin1\", \"UTF-8\")}."
-    ), call)
+    ), call, column = column)
   }
   x
 }
@@ -81,7 +81,7 @@ pack_column <- function(x, name, call = rlang::caller_env()) {
   }
   x <- if (inherits(x, "POSIXlt")) as.POSIXct(x) else plain_column(x)
   if (!is.atomic(x) || is.complex(x) || is.raw(x) || NCOL(x) != 1) {
-    refuse("{.code {name}} must be one column of numbers, text, factor levels, logicals or dates.", call)
+    refuse("{.code {name}} must be one column of numbers, text, factor levels, logicals or dates.", call, column = name)
   }
   c(pack_values(x, name, call), list(attributes = r_attributes(x)))
 }
@@ -91,7 +91,7 @@ pack_values <- function(x, name, call) {
     levels <- if (is.factor(x)) levels(x) else unique(as.vector(x))
     levels <- levels[!is.na(levels)]
     kind <- if (is.ordered(x)) "ordered" else if (is.factor(x)) "factor" else "text"
-    texts <- as_utf8(levels, sprintf("Text in `%s`", name), call)
+    texts <- as_utf8(levels, sprintf("Text in `%s`", name), call, name)
     return(list(kind = kind, values = as_doubles(match(x, levels)), levels = as.list(texts)))
   }
   if (inherits(x, c("Date", "POSIXct"))) {
@@ -140,7 +140,7 @@ pack_options <- function(options, call = rlang::caller_env()) {
     refuse("Every option in {.arg ...} needs a name.", call)
   }
   packed <- lapply(options, pack_value)
-  if (!is.null(options[["units"]])) {
+  if (is.vector(options[["units"]]) || is.factor(options[["units"]])) {
     packed$units <- stats::setNames(as_strings(options[["units"]]), as_utf8(names(options[["units"]])))
     if (!rlang::is_named(options[["units"]])) names(packed$units) <- NULL
   }
@@ -190,12 +190,12 @@ check_data <- function(data, name = "data", call = rlang::caller_env()) {
     data <- as.data.frame(data)
   }
   if (!is.data.frame(data)) {
-    refuse("{.arg {name}} must be a data frame, not {.obj_type_friendly {data}}.", call)
+    refuse("{.arg {name}} must be a data frame, not {.obj_type_friendly {data}}.", call, name)
   }
   as_utf8(names(data), "A column's name", call)
   repeated <- unique(names(data)[duplicated(names(data))])
   if (length(repeated)) {
-    refuse("{.arg {name}} has duplicate column names: {.code {repeated}}. Rename or drop them.", call)
+    refuse("{.arg {name}} has duplicate column names: {.code {repeated}}. Rename or drop them.", call, name)
   }
   data
 }

@@ -7,6 +7,7 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports --no-cache
+python docs/write_r_options.py | diff r-wrapper/options.R - || { echo "Run ./dev docs" >&2; exit 1; }
 
 # R builds from a clean copy, because it would otherwise pack the environments too.
 scratch=$(mktemp -d)

@@ -1,4 +1,7 @@
-"""Short, certified equations from tables, and a loop over candidate R formulas."""
+"""Short, certified equations from tables, and a loop over candidate R formulas.
+
+Start with `BeamFeatRegressor`, `BeamFeatClassifier` or `BeamFeatSurvival`, or with `search_formulas`.
+"""
 
 from importlib import import_module
 from typing import Any

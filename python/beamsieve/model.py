@@ -130,7 +130,7 @@ class Model:
         """The right side of the equation, (outputs, rows), from the terms' values."""
         shift, _ = read_offset(values.shape[1], offset, exposure, self.family)
         if shift is None and self.offset_name == "offset":
-            raise InputError("The model was fitted with `offset`, so predictions need one too.")
+            raise InputError("The model was fitted with `offset`, so predictions need one too.", "offset")
         if self.classes is not None:
             values = np.where(np.isnan(values), self.term_summary[1][:, None], values)
         linear = np.repeat(self.intercept[:, None], values.shape[1], axis=1)
@@ -150,7 +150,8 @@ class Model:
         if linear.shape[1] * len(times) > MAX_SURVIVAL_CELLS:
             raise LimitError(
                 f"{linear.shape[1]:,} rows at {len(times):,} times is past the limit of {MAX_SURVIVAL_CELLS:,} "
-                "probabilities. Pass the few `times` that you need, or fewer rows."
+                "probabilities. Pass the few `times` that you need, or fewer rows.",
+                "times",
             )
         assert self.baseline is not None
         steps = np.searchsorted(self.baseline.times, times, side="right")

@@ -34,13 +34,33 @@ def _vector(column: pd.Series) -> Any:
 
 
 def to_r_tibble(candidates: pd.DataFrame, env: Any = None) -> Any:
-    """The table as an R tibble whose `formula` column holds real formulas in `env`, by default the global one."""
+    """Turn a table of candidates into an R tibble.
+
+    Parameters
+    ----------
+    candidates : DataFrame
+        Such as `sample_candidate_formulas` returns.
+    env : R environment, optional
+        The formulas' environment; by default the global one.
+
+    Returns
+    -------
+    R tibble
+        Its `formula` column holds real formulas.
+
+    Examples
+    --------
+    >>> import beamsieve as bs
+    >>> from beamsieve.r import to_r_tibble
+    >>> list(to_r_tibble(bs.sample_candidate_formulas(["age"], "y", n=1)).names)
+    ['id', 'formula', 'terms', 'n_terms']
+    """
     if not isinstance(candidates, pd.DataFrame):
-        raise InputError("`candidates` must be a table, such as `sample_candidate_formulas` returns.")
+        raise InputError("`candidates` must be a table, such as `sample_candidate_formulas` returns.", "candidates")
     formulas = rinterface.NULL
     if "formula" in candidates:
         for text in candidates["formula"]:
-            parse(text, "`candidates`")
+            parse(text, "candidates")
         formulas = robjects.StrVector([" ".join(text.splitlines()) for text in candidates["formula"]])
     columns = rinterface.ListSexpVector([_vector(column) for _, column in candidates.items()])
     named = call_r("stats::setNames", columns, robjects.StrVector(list(map(str, candidates.columns))))

@@ -73,8 +73,17 @@ def test_pickle_keeps_everything(messy):
     ],
 )  # fmt: skip
 def test_a_bad_option_is_named(product_data, name, value):
-    with pytest.raises(InputError, match=f"`{name}`"):
+    with pytest.raises(InputError, match=f"`{name}`") as caught:
         BeamFeatRegressor(**{name: value}).fit(*product_data)
+    assert caught.value.argument == name
+
+
+def test_an_error_keeps_its_argument_and_column_between_processes(product_data):
+    X, y = product_data
+    with pytest.raises(InputError) as caught:
+        BeamFeatRegressor().fit(pd.DataFrame({"a": X[:, 0], "y": np.inf}), y)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (copy.argument, copy.column, str(copy), copy.in_r) == ("X", "y", str(caught.value), caught.value.in_r)
 
 
 @pytest.mark.parametrize("family", ["cox", "binomial", "poisson"])

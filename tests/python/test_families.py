@@ -10,8 +10,9 @@ from rpy2 import robjects
 
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, InputError, stability_report
 from beamsieve.families.cox import Cox
-from beamsieve.families.newton import with_intercept
+from beamsieve.families.newton import Fit, with_intercept
 from beamsieve.families.ranks import concordance
+from beamsieve.families.registry import FAMILIES
 from scenarios import draw_target
 
 
@@ -121,3 +122,19 @@ def test_stability_counts_equal_valued_terms_as_one(product_data):
     report = stability_report(BeamFeatRegressor(), table, y, n_splits=8)
     assert report.terms["frequency"].iloc[0] == 1
     assert report.variables.iloc[0][["feature", "weight"]].tolist() in (["b (m)", 1], ["a", 1])
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_score_and_the_information_are_the_deviances_derivatives(name, rng):
+    family, design = FAMILIES[name], with_intercept(rng.normal(size=(2, 60)))
+    y = draw_target({"number": "poisson", "survival": "cox"}.get(family.target, name), design[1], rng)
+    outcome = family.outcome(np.ceil(y).astype(int) + (family.target == "number"), rng.uniform(0.5, 2, 60), None)
+    coef = rng.normal(0, 0.3, (outcome.outputs, 3))
+    steps = 1e-5 * np.eye(coef.size).reshape(-1, *coef.shape)
+    ahead, behind = ([outcome.expand((coef + sign * step) @ design) for step in steps] for sign in (1, -1))
+    fit = Fit.of(outcome, design, coef)
+    slopes = [(b.deviance - a.deviance) / 4e-5 for a, b in zip(ahead, behind)]
+    np.testing.assert_allclose((fit.at.score @ design.T).ravel(), slopes, atol=1e-6)
+    curvature = np.array([((b.score - a.score) @ design.T).ravel() / 2e-5 for a, b in zip(ahead, behind)])
+    first = 0 if family.has_intercept else 1
+    np.testing.assert_allclose(fit.information()[first:, first:], curvature[first:, first:], atol=1e-5)

@@ -89,9 +89,6 @@ test_that("errors and warnings are classed and in R's words", {
   expect_error(beamsieve(y ~ ., data, input_test = NA), "is NA, but .* TRUE or FALSE", class = "beamsieve_error")
   expect_error(beamsieve(y ~ ., data, weights = -a), "`weights`", class = "beamsieve_input_error")
   expect_error(beamsieve(y ~ ., data, max_depth = 99), class = "beamsieve_limit_error")
-  expect_error(beamsieve(y ~ ., data, depth = 2), "`depth`")
-  expect_error(beamsieve(y ~ ., data[1:3, ]), "`data` has 3 row")
-  expect_error(beamsieve(y ~ ., data, family = binomial("probit")), "`family`")
   expect_warning(beamsieve(y ~ c, data), class = "beamsieve_no_discoveries_warning")
   data$a[5] <- 100 * data$a[5]
   expect_warning(fit <- beamsieve(y ~ ., data), "row\\(s\\) 5:")

@@ -1,19 +1,19 @@
 """Checks of single arguments, with messages that name the argument."""
 
 import math
-import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, InputTypeError, LimitError, listing
+from ..errors import InputError, InputTypeError, LimitError, Message, listing
 
 
-def refuse(name: str, value: object, wanted: str) -> InputError:
+def refuse(name: str, value: object, wanted: Message) -> InputError:
     shown = value.item() if isinstance(value, np.generic) else value
-    return InputError(f"`{name}` is {reprlib.repr(shown)}, but it must be {wanted}.")
+    need = (lambda say: wanted) if isinstance(wanted, str) else wanted
+    return InputError(lambda say: f"{say.name(name)} is {say.value(shown)}, but it must be {need(say)}.", name)
 
 
 def _is_number(value: Any) -> bool:
@@ -24,7 +24,7 @@ def whole(name: str, value: Any, low: int, limit: float = math.inf) -> int:
     if not _is_number(value) or value != int(value) or value < low:
         raise refuse(name, value, f"a whole number, at least {low}")
     if value > limit:
-        raise LimitError(f"`{name}` is {int(value):,}, past the limit of {limit:,}.")
+        raise LimitError(f"`{name}` is {int(value):,}, past the limit of {limit:,}.", name)
     return int(value)
 
 
@@ -42,13 +42,15 @@ def proportion(name: str, value: Any) -> float:
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise refuse(name, value, "True or False")
+        raise refuse(name, value, lambda say: f"{say.value(True)} or {say.value(False)}")
     return bool(value)
 
 
 def choice(name: str, value: Any, options: Collection[str | None]) -> Any:
     if not (value is None or isinstance(value, str)) or value not in options:
-        raise refuse(name, value, "one of " + ", ".join(f'"{o}"' if o else "None" for o in options))
+        raise refuse(
+            name, value, lambda say: "one of " + ", ".join(f'"{o}"' if o else say.value(None) for o in options)
+        )
     return value
 
 
@@ -68,7 +70,7 @@ def texts(name: str, value: Any) -> list[str]:
 def subset(name: str, value: Any, options: Collection[str]) -> tuple[str, ...]:
     items = texts(name, value)
     if unknown := [item for item in items if item not in options]:
-        raise InputError(f"`{name}` holds {listing(unknown)}; the choices are {listing(options, 20)}.")
+        raise InputError(f"`{name}` holds {listing(unknown)}; the choices are {listing(options, 20)}.", name)
     return tuple(items)
 
 
@@ -82,7 +84,7 @@ def workers(value: Any) -> int | None:
 def keywords(function: str, given: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
     if unknown := [name for name in given if name not in known]:
         others = f" For the rows it takes {listing(known)}." if known else ""
-        raise InputTypeError(f"`{function}` has no argument {listing(unknown)}.{others}")
+        raise InputTypeError(f"`{function}` has no argument {listing(unknown)}.{others}", unknown[0])
     return given
 
 

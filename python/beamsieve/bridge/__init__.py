@@ -8,41 +8,21 @@ from typing import Any
 
 from joblib.externals.loky import get_reusable_executor
 
-from ..errors import BeamsieveWarning, InputError
+from ..errors import BeamsieveWarning, InputError, RWords
 from . import commands
-
-_R_WORDS = [
-    (r"(?<![Cc]olumn )`X`", "`data`"),
-    (r"^`y`", "The response"),
-    (r"(?<![Cc]olumn )`y`", "the response"),
-    ("`sample_weight`", "`weights`"),
-    ("use a classifier", "make it a factor"),
-    ("Use a regressor, or give class labels", "Change `family`, or make it a factor"),
-    ('`outliers="keep"`', '`outliers = "keep"`'),
-    ("make it categorical", "make it a factor"),
-    (r"\bsample\(s\)", "row(s)"),
-    (r"(?<![`'\w])True\b", "TRUE"),
-    (r"(?<![`'\w])False\b", "FALSE"),
-    (r"(?<![`'\w])None\b", "NULL"),
-    (r"(?<= is )nan\b", "NA"),
-    (r"(?<= is )(-?\d+)\.0(?=,)", r"\1"),
-    (r"(?<= is )\[(.*)\](?=, but)", r"c(\1)"),
-]
-
-
-def in_r_words(message: str) -> str:
-    for pattern, replacement in _R_WORDS:
-        message = re.sub(pattern, replacement, message)
-    return message
 
 
 def _condition(problem: BaseException) -> dict[str, Any]:
     own = [kind for kind in type(problem).__mro__ if kind.__module__ == InputError.__module__]
     names = [re.sub("(?<=.)([A-Z])", r"_\1", kind.__name__.removeprefix("Beamsieve")).lower() for kind in own]
-    is_expected = bool(own) or isinstance(problem, OSError | ImportError | Warning)
-    message = in_r_words(str(problem)) if is_expected else f"Unexpected {type(problem).__name__}: {problem}"
     last = "warning" if isinstance(problem, Warning) else "error"
-    return {"classes": [f"beamsieve_{name}" for name in dict.fromkeys([*names, last])], "message": message}
+    condition: dict[str, Any] = {"classes": [f"beamsieve_{name}" for name in dict.fromkeys([*names, last])]}
+    if isinstance(problem, InputError):
+        condition |= {"argument": problem.argument and RWords().argument(problem.argument), "column": problem.column}
+    if isinstance(problem, InputError | BeamsieveWarning):
+        return condition | {"message": problem.in_r}
+    is_expected = isinstance(problem, OSError | ImportError | Warning)
+    return condition | {"message": str(problem) if is_expected else f"Unexpected {type(problem).__name__}: {problem}"}
 
 
 def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -33,7 +33,7 @@ Plain = dict[str, Any]
 def _options(given: Plain | list) -> Options:
     given = dict(given)
     if unknown := [name for name in given if name not in OPTION_NAMES]:
-        raise InputError(f"Unknown option {listing(unknown)}. See ?beamsieve for the options.")
+        raise InputError(f"Unknown option {listing(unknown)}. See ?beamsieve for the options.", unknown[0])
     return checked(Options(**given))
 
 
@@ -44,6 +44,7 @@ def _family(rows: Plain) -> Family:
 
 def _target(rows: Plain) -> Any:
     y, kind = column_from_r(rows["y"]), _family(rows).target
+    y.index += 1  # as R counts rows
     if kind == CLASSES and y.dtype.kind == "f" and (y.dropna() % 1 == 0).all():
         return y.astype("Int64")
     return (y, column_from_r(rows["event"])) if kind == SURVIVAL else y
@@ -232,7 +233,9 @@ def _scoring_arguments(data: Plain, scorer: Plain | None, **arguments: Any) -> P
     arguments = {name: column_from_r(value) for name, value in arguments.items()}
     if scorer is not None:
         if checks.workers(arguments["n_jobs"]) not in (None, 1):
-            raise InputError("`n_jobs` must be 1 with a `scorer`, because an R function runs only in this R process.")
+            raise InputError(
+                "`n_jobs` must be 1 with a `scorer`, because an R function runs only in this R process.", "n_jobs"
+            )
         arguments["scorer"] = scoring.Scorer(scorer["call"], scorer["is_held_out"])
     return arguments | {"data": table_from_r(data)}
 

@@ -1,200 +1,61 @@
 """The scikit-learn estimators. They check input, call the pipeline and hand back its model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from .base import checks
-from .base.arrays import Array
-from .errors import InputError
-from .families.family import CLASSES, NUMBER, SURVIVAL, Family
-from .families.ranks import concordance
-from .families.registry import FAMILIES, default_family, family_names
-from .fit.assemble import fit_equation
-from .fit.options import Options, checked
-from .model import Model
-from .output import latex, plot_data, plots, python_code, r_code, storage, symbolic, text
-from .output.summary import Summary, summary_of
-from .table.containers import refuse_misaligned
-from .table.read import as_numbers
-from .table.targets import Training, class_codes, guess_family, numeric_target, read_training, survival_target
+from ..base import checks
+from ..base.arrays import Array
+from ..base.help import documented
+from ..errors import InputError, listing
+from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
+from ..families.ranks import concordance
+from ..families.registry import FAMILIES, default_family, family_names
+from ..fit.option_help import numpydoc_options
+from ..output import storage
+from ..table.read import as_numbers
+from ..table.targets import class_codes, guess_family, numeric_target, survival_target
+from .shared import ATTRIBUTES, CertificationResult, EquationEstimator
 
-Self = TypeVar("Self", bound="EquationEstimator")
-# The attributes that `_adopt` takes from the model.
-_DERIVED = frozenset([
-    "n_features_in_", "feature_names_in_", "coef_", "intercept_", "selection_report_", "input_report_", "equations_",
-    "fdr_controlled_", "fdr_scope_", "discounted_rows_", "left_out_columns_", "certification_result_",
-])  # fmt: skip
+__all__ = [
+    "BeamFeatClassifier",
+    "BeamFeatRegressor",
+    "BeamFeatSurvival",
+    "BeamFeatTransformer",
+    "CertificationResult",
+    "load",
+]
 
-
-@dataclass(frozen=True)
-class CertificationResult:
-    """The re-test on the rows that `parsimony_holdout` held back."""
-
-    test: str
-    formulas: list[str]
-    p_values: list[float]
-    q_values: list[float]
-    selected: list[str]
-
-    @property
-    def n_selected(self) -> int:
-        return len(self.selected)
+_HELP = {"options": numpydoc_options(), "attributes": ATTRIBUTES}
 
 
-class EquationEstimator(Options, BaseEstimator):
-    """What the estimators share. The options are described on `Options`.
-
-    A fitted estimator has `coef_`, `intercept_`, `selection_report_`, `input_report_`,
-    `certification_result_`, `equations_`, `fdr_controlled_`, `fdr_scope_`, `discounted_rows_`
-    and `left_out_columns_`.
-    """
-
-    def _family(self, y: Any) -> Family:
-        raise NotImplementedError
-
-    def _training(self, X: Any, y: Any, **fit_arguments: Any) -> Training:
-        family = self._family(y)
-        if family.target != SURVIVAL and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            y = column_or_1d(y, warn=True)
-        return read_training(X, y, family, **fit_arguments)
-
-    def _fit(self: Self, X: Any, y: Any, **fit_arguments: Any) -> Self:
-        options, target = checked(self), text.target_label(getattr(y, "name", None))
-        return self._adopt(fit_equation(self._training(X, y, **fit_arguments), options, target))
-
-    def _adopt(self: Self, model: Model) -> Self:
-        evidence = model.evidence
-        self.model_ = model
-        self.n_features_in_ = len(model.encoding.sources)
-        self.__dict__.pop("feature_names_in_", None)
-        if model.encoding.is_named:
-            self.feature_names_in_ = np.array([source.name for source in model.encoding.sources], dtype=object)
-        if model.classes is None:
-            self.coef_, self.intercept_ = model.slopes[0], model.intercept[0]
-        else:
-            self.coef_, self.intercept_, self.classes_ = model.slopes, model.intercept, model.classes
-        self.selection_report_ = [test._asdict() for test in evidence.selection]
-        self.input_report_ = None if evidence.inputs is None else [test._asdict() for test in evidence.inputs]
-        self.equations_ = [
-            step._asdict() | {"fitted": size == evidence.path_size} for size, step in enumerate(evidence.path, 1)
-        ]
-        self.fdr_controlled_, self.fdr_scope_ = evidence.scope is not None, evidence.scope
-        self.discounted_rows_, self.left_out_columns_ = evidence.discounted, model.encoding.left_out
-        self.certification_result_ = None
-        if (rows := evidence.retest) is not None:
-            formulas, p_values, q_values = (
-                [getattr(row, key) for row in rows] for key in ("formula", "p_value", "q_value")
-            )
-            selected = [row.formula for row in rows if row.screened]
-            test = model.options["certify_test"]
-            self.certification_result_ = CertificationResult(test, formulas, p_values, q_values, selected)
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle carries the saved format, so it holds no more than a file and needs no internal class."""
-        state = {name: value for name, value in vars(self).items() if name not in _DERIVED}
-        if "model_" in state:
-            state["model_"] = storage.dumps(self.model_)
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if isinstance(saved := state.get("model_"), str):
-            # JSON would turn intervals and dates among the classes into text.
-            self._adopt(replace(storage.loads(saved, "The pickled model")[0], classes=state.get("classes_")))
-        elif saved is not None:
-            self._adopt(storage.from_old_pickle(saved))
-
-    @property
-    def _model(self) -> Model:
-        check_is_fitted(self)
-        return self.model_
-
-    def _linear(self, X: Any, offset: Any = None, exposure: Any = None) -> Array:
-        refuse_misaligned(X=X, offset=offset, exposure=exposure)
-        return self._model.linear(self._model.term_values(X, type(self).__name__), offset, exposure)
-
-    @staticmethod
-    def _scored(X: Any, y: Any, sample_weight: Any, observed: Array, predicted: Array) -> tuple[Array, Array, Array]:
-        """Observed and predicted values and weights, in the rows that have a target."""
-        if len(observed) != len(predicted):
-            raise InputError(f"`X` has {len(predicted)} rows but `y` has {len(observed)}.")
-        refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
-        n = len(observed)
-        weight = np.ones(n) if sample_weight is None else as_numbers("sample_weight", sample_weight, n)
-        known = ~np.isnan(observed.reshape(n, -1)).any(axis=1)
-        return observed[known], predicted[known], weight[known]
-
-    def formulas(self) -> list[str]:
-        """The printed terms, in the order of `coef_`."""
-        return list(self._model.formulas)
-
-    def equation(self, max_terms: int | None = None) -> str:
-        """The equation, with enough digits to reproduce `predict`. `max_terms` shortens only the display."""
-        return text.equation(self._model, max_terms)
-
-    def equations(self) -> str:
-        """The forward path, one equation a line, with the fitted one marked."""
-        return text.equations(self._model)
-
-    def summary(self) -> Summary:
-        """Each term's coefficient and q-value, and what is and is not certified."""
-        return summary_of(self._model)
-
-    def latex(self) -> str:
-        """The equation as LaTeX mathematics, without enclosing dollars."""
-        return latex.equation(self._model)
-
-    def to_sympy(self) -> Any:
-        """The right side as a SymPy expression; with three or more classes, a dictionary of them."""
-        return symbolic.expression(self._model)
-
-    def to_python(self, name: str = "predict") -> str:
-        """Source of a Python function of a data frame that needs only NumPy and pandas."""
-        return python_code.python_function(self._model, name)
-
-    def to_r(self, name: str = "predict_equation") -> str:
-        """Source of an R function of a data frame that needs only base R."""
-        return r_code.r_function(self._model, name)
-
-    def r_terms(self) -> list[str]:
-        """The printed terms as R formula terms, for `sample_candidate_formulas`."""
-        return r_code.r_formula_terms(self._model, {})
-
-    def plot(
-        self, kind: str = "effects", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any
-    ) -> Any:
-        """Draw "effects", the forward "path", or the "fit" to `X` and `y`, and return the matplotlib axes."""
-        return plots.draw(plot_data.of_model(self._model, kind, X, y, **predict_arguments), ax)
-
-    def save(self, path: str | PathLike) -> None:
-        """Write the model as JSON, atomically. `beamsieve.load` and R's `load_model()` read it."""
-        storage.write(path, storage.dumps(self._model, isinstance(self, BeamFeatTransformer)))
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
-        if not hasattr(self, "model_"):
-            return super()._repr_mimebundle_(**kwargs)
-        return {"text/plain": self.equation(), "text/latex": f"$${self.latex()}$$"}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.target_tags.required = True
-        return tags
-
-
+@documented(**_HELP, families=listing(family_names(NUMBER), mark='"'))
 @dataclass(repr=False, eq=False, kw_only=True)
 class BeamFeatRegressor(RegressorMixin, EquationEstimator):
-    """Finds a short, certified equation for a measurement, or with `family="poisson"` for a count.
+    """Finds a short, certified equation for a measurement or a count.
 
-    The other options are described on `Options`.
+    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+
+    Parameters
+    ----------
+    $options
+    family : str, default="gaussian"
+        The likelihood: $families.
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    $regressor
+    >>> model.formulas()
+    ['(x0 * x1)']
     """
 
     family: str = default_family(NUMBER).name
@@ -202,6 +63,7 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
     def _family(self, y: Any) -> Family:
         return FAMILIES[checks.choice("family", self.family, family_names(NUMBER))]
 
+    @documented()
     def fit(
         self,
         X: Any,
@@ -212,20 +74,83 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
         exposure: Any = None,
         offset: Any = None,
     ) -> "BeamFeatRegressor":
-        """Rows that share a label in `groups` stay together in every split and are one unit in every test."""
+        """Search, test and fit.
+
+        Parameters
+        ----------
+        $X
+        y : vector
+            Measurements or counts. Rows without one are left out.
+        $sample_weight
+        $groups
+        $exposure
+        $offset
+
+        Returns
+        -------
+        $self
+
+        Examples
+        --------
+        $data
+        >>> bs.BeamFeatRegressor().fit(X, y, groups=np.arange(200) // 4).fdr_controlled_
+        True
+        """
         return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset, exposure=exposure)
 
+    @documented()
     def predict(self, X: Any, *, exposure: Any = None, offset: Any = None) -> Array:
-        """Expected values. Without `exposure`, a Poisson model gives the rate per unit of it."""
+        """Expected values.
+
+        Parameters
+        ----------
+        $new_X
+        $exposure
+        $offset
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            NaN outside a term's domain. Without `exposure`, a model of counts gives the rate per unit of it.
+
+        Examples
+        --------
+        $regressor
+        >>> model.predict([[2, 3, 4]]).round(6).tolist()
+        [12.0]
+        """
         return self._model.response(self._linear(X, offset, exposure))
 
+    @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, offset: Any = None) -> float:
-        """R² over the rows that have a target. A model fitted with `exposure` or `offset` needs it here too."""
+        """R² on the given rows. A model fitted with `exposure` or `offset` needs it here too.
+
+        Parameters
+        ----------
+        $new_X
+        y : vector
+            Measurements or counts. Rows without one are left out.
+        $sample_weight
+        $exposure
+        $offset
+
+        Returns
+        -------
+        float
+            The share of the variance of `y` that the predictions explain.
+
+        Examples
+        --------
+        $regressor
+        >>> round(model.score(X, y), 6)
+        1.0
+        """
         if self._model.offset_name and exposure is None and offset is None:
             name = self._model.offset_name
             raise InputError(
                 f"The model was fitted with `{name}`, so `score` needs it too. In cross-validation, enable "
-                f"metadata routing and use `set_fit_request({name}=True).set_score_request({name}=True)`."
+                f"metadata routing and use `set_fit_request({name}=True).set_score_request({name}=True)`.",
+                name,
             )
         predicted = self.predict(X, exposure=exposure, offset=offset)
         observed, predicted, weight = self._scored(X, y, sample_weight, numeric_target(y), predicted)
@@ -237,83 +162,306 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
         return tags
 
 
+@documented(**_HELP)
 class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
     """Finds a short, certified logistic or multinomial equation.
 
-    The options are described on `Options`.
+    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+
+    Parameters
+    ----------
+    $options
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    $attributes
+
+    Examples
+    --------
+    $classifier
+    >>> model.equation()
+    'logit P(y = well) = ...*(x0 * x1) ...'
     """
 
     def _family(self, y: Any) -> Family:
         return default_family(CLASSES)
 
+    @documented()
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
     ) -> "BeamFeatClassifier":
-        """Rows that share a label in `groups` stay together in every split and are one unit in every test."""
+        """Search, test and fit.
+
+        Parameters
+        ----------
+        $X
+        y : vector
+            Class labels. Rows without one are left out.
+        $sample_weight
+        $groups
+        $offset
+
+        Returns
+        -------
+        $self
+
+        Examples
+        --------
+        $classifier
+        >>> model.classes_.tolist()
+        ['sick', 'well']
+        """
         return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
 
+    @documented()
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
-        """The log odds of `classes_[1]`, or a score for each of three or more classes."""
+        """The value of the equation.
+
+        Parameters
+        ----------
+        $new_X
+        $offset
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, classes)
+            The log odds of `classes_[1]`, or a score for each of three or more classes.
+
+        Examples
+        --------
+        $classifier
+        >>> (model.decision_function([[1, 1, 3], [5, 5, 3]]) > 0).tolist()
+        [True, False]
+        """
         linear = self._linear(X, offset)
         return linear[0] if len(linear) == 1 else linear.T
 
+    @documented()
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
+        """Class probabilities.
+
+        Parameters
+        ----------
+        $new_X
+        $offset
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`. Outside its domain, a term takes its training mean.
+
+        Examples
+        --------
+        $classifier
+        >>> model.predict_proba([[5, 5, 3]]).round(1).tolist()
+        [[1.0, 0.0]]
+        """
         return self._model.response(self._linear(X, offset))
 
+    @documented()
     def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        $new_X
+        $offset
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels, as `y` had them.
+
+        Examples
+        --------
+        $classifier
+        >>> model.predict([[1, 1, 3], [5, 5, 3]]).tolist()
+        ['well', 'sick']
+        """
         likeliest = self.predict_proba(X, offset=offset).argmax(axis=1)
         return self.classes_[likeliest]
 
+    @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Accuracy over the rows that have a label."""
+        """Accuracy on the given rows.
+
+        Parameters
+        ----------
+        $new_X
+        y : vector
+            Class labels. Rows without one are left out.
+        $sample_weight
+        $offset
+
+        Returns
+        -------
+        float
+            The share of rows whose likeliest class is the right one.
+
+        Examples
+        --------
+        $classifier
+        >>> model.score(X, labels) > 0.8
+        True
+        """
         likeliest = self.predict_proba(X, offset=offset).argmax(axis=1)
         observed, likeliest, weight = self._scored(X, y, sample_weight, class_codes(self.classes_, y), likeliest)
         return float(np.average(observed == likeliest, weights=weight))
 
 
+@documented(**_HELP)
 class BeamFeatSurvival(EquationEstimator):
     """Finds a short, certified Cox equation for right-censored times.
 
-    `y` is a pair or two columns: the time, and 1 for an event or 0 for censoring.
-    The options are described on `Options`.
+    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+
+    Parameters
+    ----------
+    $options
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    $survival
+    >>> model.equation()
+    'log relative hazard = ...*(x0 * x1) ...'
     """
 
     def _family(self, y: Any) -> Family:
         return default_family(SURVIVAL)
 
+    @documented()
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
     ) -> "BeamFeatSurvival":
-        """Rows that share a label in `groups` stay together in every split and are one unit in every test."""
+        """Search, test and fit.
+
+        Parameters
+        ----------
+        $X
+        $survival_y
+        $sample_weight
+        $groups
+        $offset
+
+        Returns
+        -------
+        $self
+
+        Examples
+        --------
+        $survival
+        >>> model.formulas()
+        ['(x0 * x1)']
+        """
         return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
 
+    @documented()
     def predict(self, X: Any, *, offset: Any = None) -> Array:
-        """Risk scores: the log relative hazard, higher for earlier failure."""
+        """Risk scores.
+
+        Parameters
+        ----------
+        $new_X
+        $offset
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The log relative hazard, higher for earlier failure.
+
+        Examples
+        --------
+        $survival
+        >>> model.predict([[1, 1, 3], [5, 5, 3]]).argmax().item()
+        1
+        """
         return self._linear(X, offset)[0]
 
+    @documented()
     def predict_survival(self, X: Any, times: Any = None, *, offset: Any = None) -> pd.DataFrame:
-        """The probability of outlasting each time (columns) for each row. By default, the event times."""
+        """Survival curves.
+
+        Parameters
+        ----------
+        $new_X
+        times : vector, optional
+            By default, the event times of the training rows.
+        $offset
+
+        Returns
+        -------
+        DataFrame of shape (rows, times)
+            The probability of outlasting each time.
+
+        Examples
+        --------
+        $survival
+        >>> model.predict_survival([[5, 5, 3]], times=[0, 1]).round(2).values.tolist()
+        [[1.0, 0.0]]
+        """
         times = self._model.event_times if times is None else np.atleast_1d(times)
         times = as_numbers("times", times, len(times))
         if np.isnan(times).any():
-            raise InputError("`times` has missing values.")
+            raise InputError("`times` has missing values.", "times")
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(self._model.survival(self._linear(X, offset), times), index, times, copy=False)
 
+    @documented()
     def score(self, X: Any, y: Any, *, offset: Any = None) -> float:
-        """Harrell's concordance, over the rows that have an outcome and a risk score."""
+        """Harrell's concordance, over the rows that have an outcome and a risk score.
+
+        Parameters
+        ----------
+        $new_X
+        $survival_y
+        $offset
+
+        Returns
+        -------
+        float
+            The share of comparable pairs in which the higher risk fails first.
+
+        Examples
+        --------
+        $survival
+        >>> model.score(X, outcome) > 0.7
+        True
+        """
         risk = self.predict(X, offset=offset)
         outcome, risk, _ = self._scored(X, y, None, survival_target(y), risk)
         known = ~np.isnan(risk)
         return concordance(outcome[known, 0], outcome[known, 1], risk[known])
 
 
+@documented(**_HELP)
 @dataclass(repr=False, eq=False, kw_only=True)
 class BeamFeatTransformer(TransformerMixin, EquationEstimator):
-    """Turns a table into the values of the printed terms, or one column of ones if there are none.
+    """Turns a table into the values of a short, certified equation's terms.
 
-    With `problem_type="auto"`, `y` is taken for classes if it is not numeric, has two values, or is
-    integers with at most ten values. The other options are described on `Options`.
+    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+
+    Parameters
+    ----------
+    $options
+    problem_type : {"auto", "regression", "classification"}, default="auto"
+        "auto" takes `y` for classes if it is not numeric, has two values, or is integers with at most ten
+        values.
+
+    Attributes
+    ----------
+    $attributes
+
+    Examples
+    --------
+    $transformer
+    >>> model.transform([[2, 3, 4]]).tolist()
+    [[6.0]]
     """
 
     problem_type: str = "auto"
@@ -324,26 +472,103 @@ class BeamFeatTransformer(TransformerMixin, EquationEstimator):
             return guess_family(y)
         return default_family(CLASSES if kind == "classification" else NUMBER)
 
+    @documented()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> "BeamFeatTransformer":
+        """Search, test and fit.
+
+        Parameters
+        ----------
+        $X
+        y : vector
+            Measurements or class labels. It cannot be left out.
+        $sample_weight
+        $groups
+
+        Returns
+        -------
+        $self
+
+        Examples
+        --------
+        $transformer
+        >>> model.formulas()
+        ['(x0 * x1)']
+        """
         return self._fit(X, y, sample_weight=sample_weight, groups=groups)
 
+    @documented()
     def transform(self, X: Any) -> Array:
+        """The values of the printed terms.
+
+        Parameters
+        ----------
+        $new_X
+
+        Returns
+        -------
+        ndarray of shape (rows, terms)
+            One column of ones if there are no terms.
+
+        Examples
+        --------
+        $transformer
+        >>> model.transform(X).shape
+        (200, 1)
+        """
         values = self._model.term_values(X, type(self).__name__)
         return values.T if len(values) else np.ones((values.shape[1], 1))
 
+    @documented()
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+            Names for the columns of `fit`, which must be their own if they had any.
+
+        Returns
+        -------
+        ndarray of str
+            The terms, or "intercept" if there are none.
+
+        Examples
+        --------
+        $transformer
+        >>> model.get_feature_names_out(["width", "height", "depth"]).tolist()
+        ['(width * height)']
+        """
         formulas = self.formulas()
         if input_features is not None:
             if len(input_features) != self.n_features_in_:
-                raise InputError(f"`input_features` should have length equal to {self.n_features_in_}.")
+                raise InputError(
+                    f"`input_features` should have length equal to {self.n_features_in_}.", "input_features"
+                )
             if list(input_features) != list(getattr(self, "feature_names_in_", input_features)):
-                raise InputError("input_features is not equal to feature_names_in_.")
+                raise InputError("input_features is not equal to feature_names_in_.", "input_features")
             formulas = self._model.formulas_named(input_features)
         return np.array(formulas or ["intercept"], dtype=object)
 
 
+@documented()
 def load(path: str | PathLike) -> EquationEstimator:
-    """Read a model that `save`, or R's `save_model()`, wrote. No code in the file is run."""
+    """Read a saved model. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save`, or R's `save_model()`, wrote in this or any earlier release.
+
+    Returns
+    -------
+    estimator
+        A fitted estimator of the kind that was saved.
+
+    Examples
+    --------
+    $regressor
+    $saving
+    """
     model, is_transformer = storage.loads(storage.read(path), f"The file {str(path)!r}")
     estimator: EquationEstimator
     if is_transformer:

@@ -112,7 +112,7 @@ class CoxFamily(Family):
 
     def outcome(self, y: Array, weight: Array | None, offset: Array | None) -> Outcome:
         if not y[:, 1].any():
-            raise InputError("`y` has no events: every time is censored.")
+            raise InputError(lambda say: f"{say.name('y')} has no events: every time is censored.", "y")
         return Cox(y, weight, offset)
 
     def residuals(self, kind: str, linear: Array, y: Array, weight: Array) -> Array:

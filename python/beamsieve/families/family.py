@@ -48,11 +48,19 @@ class Family:
     def outcome(self, y: Array, weight: Array | None, offset: Array | None) -> Outcome:
         """The likelihood of a training target: numbers, codes of classes from 0, or times and events."""
         if y.min() == y.max() and (offset is None or not y.any()):
-            raise InputError(f"`y` is constant (every value is {y[0]:g}), so there is nothing to explain.")
+            raise InputError(
+                lambda say: f"{say.name('y')} is constant (every value is {y[0]:g}), so there is nothing to explain.",
+                "y",
+            )
         if self.is_non_negative and y.min() < 0:
-            raise InputError(f'`y` has negative values, which `family` "{self.name}" cannot fit.')
+            raise InputError(
+                lambda say: f'{say.name("y")} has negative values, which `family` "{self.name}" cannot fit.', "y"
+            )
         if not 1e-100 < np.abs(y).max() < 1e100:
-            raise LimitError("The magnitude of `y` is outside the limits of 1e-100 and 1e100. Rescale it.")
+            raise LimitError(
+                lambda say: f"The magnitude of {say.name('y')} is outside the limits of 1e-100 and 1e100. Rescale it.",
+                "y",
+            )
         return self.likelihood(y, weight, offset)
 
     def mean(self, linear: Array) -> Array:

@@ -71,7 +71,7 @@ class MultinomialFamily(Family):
 
     def outcome(self, y: Array, weight: Array | None, offset: Array | None) -> Outcome:
         if offset is not None:
-            raise InputError("`offset` cannot be used with more than two classes.")
+            raise InputError("`offset` cannot be used with more than two classes.", "offset")
         # Coded by first appearance, so that renaming the classes changes nothing.
         by_appearance, originals = pd.factorize(y)
         return Multinomial(by_appearance, weight, None, np.argsort(originals))

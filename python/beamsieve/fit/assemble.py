@@ -22,7 +22,9 @@ from .pipeline import Result, run
 def fit_equation(training: Training, options: Options, target: str) -> Model:
     """`options` must have passed `checked`."""
     if training.classes is not None and options.certify_test == "conditional":
-        raise InputError('`certify_test="conditional"` is for regression only; use "marginal" for classes.')
+        raise InputError(
+            '`certify_test="conditional"` is for regression only; use "marginal" for classes.', "certify_test"
+        )
     with arithmetic(), threads(options.n_jobs) as mapper:
         return _assemble(run(training, options, mapper), training, options, target)
 

@@ -15,53 +15,7 @@ from ..search.grammar import BINARY_OPS, FITTED_OPS, UNARY_OPS
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Options:
-    """The options that every estimator takes. docs/settings.md explains how to choose them.
-
-    max_depth
-        Most levels of operators in a term: `(x0 * x1)` has one and `(log(x0) * x1)` two.
-    beam_width
-        Terms carried from one round of the search to the next.
-    max_features
-        Most candidate terms that the screen tests. None allows up to about 150.
-    max_inputs
-        Most columns in one term.
-    max_search_rows
-        Most rows that the search reads. None allows 4,000, and fewer on very wide tables.
-    unary_ops, binary_ops
-        The operators that terms may use.
-    fitted_ops
-        Operators with a fitted constant. "auto" allows each whose plain form is in `unary_ops`.
-    units
-        A pint unit for each column, by name or in order. Terms are then dimensionally valid.
-    required
-        Columns or terms kept in every equation. All others are searched and tested given them.
-    selection_holdout
-        Share of the rows that the search never sees and the screen uses.
-    target_fdr, selection_correction
-        The false discovery rate of the screen, and "by" or "bh".
-    input_test
-        Also test each column inside each term, and drop terms with a column that fails.
-    parsimony
-        "forward" chooses a short equation from the certified terms; None fits them all.
-    parsimony_tol
-        Least gain in R² for which the forward step adds a term.
-    parsimony_penalty
-        Multiplies the price of complexity in the forward step; 0 leaves only `parsimony_tol`.
-    parsimony_alpha
-        Also stop at the first term whose gain chance would reach with this probability.
-    parsimony_holdout, certify_test
-        Share of the selection rows kept to re-test the printed terms, and "marginal" or "conditional".
-    shrinkage
-        Use ridge coefficients where they clearly predict better than maximum likelihood.
-    outliers
-        "discount" leaves out, by name, rows with a value that looks mistyped; "keep" uses every row.
-    n_jobs
-        Threads. The result does not depend on it.
-    random_state
-        Seed for the splits and the permutations.
-    verbose
-        Report progress on standard error.
-    """
+    """The options that every estimator takes. `option_help.py` describes them."""
 
     max_depth: int = 7
     beam_width: int = 24
@@ -130,11 +84,17 @@ def checked(options: Options) -> Options:
 
 def _check_conditional(o: Options) -> None:
     if o.parsimony_holdout is None:
-        raise InputError('`certify_test="conditional"` needs `parsimony_holdout`, the rows to re-test on.')
+        raise InputError(
+            '`certify_test="conditional"` needs `parsimony_holdout`, the rows to re-test on.', "certify_test"
+        )
     if o.parsimony is not None and o.parsimony_alpha is None:
         raise InputError(
-            '`certify_test="conditional"` needs `parsimony_alpha` after the forward step, because on a long '
-            "equation no term adds anything given the rest. Set `parsimony_alpha=0.05` or `parsimony=None`."
+            lambda say: (
+                '`certify_test="conditional"` needs `parsimony_alpha` after the forward step, because on a long '
+                f"equation no term adds anything given the rest. Set `parsimony_alpha=0.05` or "
+                f"`parsimony={say.value(None)}`."
+            ),
+            "certify_test",
         )
 
 

@@ -104,12 +104,14 @@ def run(training: Training, options: Options, mapper: Mapper) -> Result:
 def _split(units: Sample, options: Options) -> tuple[Sample, Sample, Sample | None]:
     """The rows of the search, of the screen, and of any re-test."""
     if units.outcome.n < 4:
-        raise InputError(f"Too few rows: `X` has only {units.outcome.n} distinct samples.")
+        raise InputError(lambda say: f"Too few rows: {say.name('X')} has only {units.outcome.n} distinct samples.", "X")
     searching, selecting = units.split(options.selection_holdout, stream(options, "split"))
     if options.parsimony_holdout is None:
         return searching, selecting, None
     if selecting.n_units < 2:
-        raise InputError("`selection_holdout` leaves too few rows to split again for `parsimony_holdout`.")
+        raise InputError(
+            "`selection_holdout` leaves too few rows to split again for `parsimony_holdout`.", "selection_holdout"
+        )
     return searching, *selecting.split(options.parsimony_holdout, stream(options, "holdout"))
 
 

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..rlang.expand import expand
 from ..rlang.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary, parse
 
-_ARGUMENT = "`candidates`"
+_ARGUMENT = "candidates"
 _NOT_SINGLE = frozenset(["+", "-", "*", "/", "^", "%in%", "~"])
 
 
@@ -57,7 +57,7 @@ def entries(candidates: Any) -> list[str | list[str]]:
     if isinstance(candidates, pd.DataFrame):
         column = next((name for name in ("terms", "formula") if name in candidates), None)
         if column is None:
-            raise InputError("`candidates` is a table with neither a `terms` nor a `formula` column.")
+            raise InputError("`candidates` is a table with neither a `terms` nor a `formula` column.", "candidates")
         # Lists do not survive a trip through CSV, but the formulas do.
         is_flattened = "formula" in candidates and any(isinstance(terms, str) for terms in candidates[column][:1])
         candidates = candidates["formula" if is_flattened else column]
@@ -72,7 +72,7 @@ def entries(candidates: Any) -> list[str | list[str]]:
             raise checks.refuse("candidates", entry, "free of missing entries")
         found.append(entry if isinstance(entry, str) else checks.texts("candidates", entry))
     if not found:
-        raise InputError("`candidates` is empty.")
+        raise InputError("`candidates` is empty.", "candidates")
     return found
 
 
@@ -87,7 +87,9 @@ def formula_texts(candidates: Any) -> list[str]:
     is_table = isinstance(candidates, pd.DataFrame) and "formula" in candidates
     found = entries(candidates["formula"].tolist() if is_table else candidates)
     if not all(isinstance(entry, str) for entry in found):
-        raise InputError("`candidates` must be formulas with a response, or a table with a `formula` column.")
+        raise InputError(
+            "`candidates` must be formulas with a response, or a table with a `formula` column.", "candidates"
+        )
     return list(map(str, found))
 
 

@@ -49,7 +49,7 @@ def plan(text: str) -> Plan:
     if tilde and None not in terms and (response := _summand(left)) is not None and len(response) == 1:
         return Plan(response[0], tuple(sorted(dict.fromkeys(filter(None, terms)), key=len)))
     try:
-        formula = expand(text, "`candidates`")
+        formula = expand(text, "candidates")
     except ParseError as error:
         return Plan(None, (), failure=str(error).removesuffix("."))
     response_text = None if formula.response is None else deparse(formula.response)

@@ -10,6 +10,7 @@ import pandas as pd
 from ..base import checks
 from ..base.arrays import Array
 from ..base.checks import settle_seed
+from ..base.help import documented
 from ..base.limits import MAX_FORMULAS
 from ..base.parallel import run_tasks
 from ..errors import DataWarning, InputError, listing, quietly, warn
@@ -26,14 +27,30 @@ from .scoring import CRITERIA, Judge, as_scorer, score
 from .weights import membership, ranked, shares
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class FormulaSearch:
-    """What `search_formulas` found.
+    """What `search_formulas` returns.
 
-    `best`: the best formulas of a search on all rows. Their scores chose them, so they are optimistic.
-    `outer`: each outer fold's winner and its honest `score` on that fold, beside the `baseline` of the
-    required terms alone. `weights`: each feature's weight over the folds, beside its `shuffled` weight.
-    `fold_weights` has them fold by fold, and `folds` each row's outer fold (0 if the row was dropped).
+    Attributes
+    ----------
+    best : DataFrame
+        The best formulas of a search on all rows. Their scores chose them, so they are optimistic.
+    outer : DataFrame
+        Each outer fold's winner and its honest `score`, beside the `baseline` of the required terms alone.
+    weights, fold_weights : DataFrame
+        Each feature's `weight` beside its `shuffled` weight: over the folds, and fold by fold.
+    folds : ndarray
+        Each row's outer fold, or 0 if it was dropped.
+    headline : str
+        The mean outer score, and why any fold has none.
+
+    Examples
+    --------
+    $table
+    >>> found = bs.search_formulas(["age", "bmi", "dose"], "y", data, metric="bic", n=7)
+    >>> found.weights["feature"][0]
+    'dose'
     """
 
     best: pd.DataFrame
@@ -106,9 +123,9 @@ class _Loop:
             if everything["score"].notna().any():
                 weights = self.next_weights(pool, everything.dropna(subset="score"))
         if not tables:
-            raise InputError("No formula keeps to the sizes, `exclude` and `hierarchy`.")
+            raise InputError("No formula keeps to the sizes, `exclude` and `hierarchy`.", "predictors")
         if everything["score"].isna().all():
-            raise InputError(f"Every candidate failed. The first: {everything['reason'].iloc[0]}.")
+            raise InputError(f"Every candidate failed. The first: {everything['reason'].iloc[0]}.", "predictors")
         scored = everything.dropna(subset="score").drop(columns="reason")
         scored = scored.sort_values(
             "score", ascending=not self.judge.higher_is_better, kind="stable", ignore_index=True
@@ -150,6 +167,7 @@ class _Loop:
         return r_formula_terms(model, {})
 
 
+@documented()
 def search_formulas(
     predictors: Any,
     response: str,
@@ -177,12 +195,41 @@ def search_formulas(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> FormulaSearch:
-    """Run `rounds` of sampling `n` new formulas, scoring and reweighting, inside each outer training fold.
+    """Sample, score and reweight formulas in rounds, inside each fold of an outer cross-validation.
 
-    No term's sampling weight falls below `floor` times the best. `outer_folds` is a count or a label for
-    each row. With `discover`, True or a beamsieve estimator, an equation is fitted inside each training
-    fold and its terms join the pool there. The other arguments are as in `sample_candidate_formulas`,
-    `score_candidate_formulas` and `calculate_feature_weights`.
+    Parameters
+    ----------
+    $predictors
+    response : str
+        The left side, such as "y" or "Surv(time, status)".
+    $scoring
+    rounds, n : int, default=3 and 100
+        Number of rounds, and of new formulas in each.
+    floor : float, default=0.1
+        Least sampling weight of a term, relative to the best.
+    outer_folds : int or vector, default=5
+        A count, or a label for each row.
+    folds : int, default=5
+        Number of inner folds, for a cross-validated metric.
+    $constraints
+    discover : True or beamsieve estimator, optional
+        Fit an equation inside each training fold, and add its terms to the pool there.
+    $level
+    n_best : int, default=10
+        Number of formulas in `best`.
+    $parallel
+
+    Returns
+    -------
+    FormulaSearch
+        The best formulas, their honest outer scores, and the features' weights.
+
+    Examples
+    --------
+    $table
+    >>> found = bs.search_formulas(["age", "bmi", "dose"], "y", data, metric="bic", n=7)
+    >>> found.best["formula"][0]
+    'y ~ dose'
     """
     if response is None:
         raise checks.refuse("response", response, 'text, such as "y" or "Surv(time, status)"')
@@ -236,16 +283,18 @@ def _unscored(outer: pd.DataFrame) -> str:
 def _refuse_leaks(pool: Pool, problem: Problem, has_scorer: bool) -> None:
     read = {name for text in (*pool.terms, *pool.required) for name in variables(parse(text))}
     if pool.response in read or pool.response in pool.terms:
-        raise InputError(f"`predictors` reads the response `{pool.response}`.")
+        raise InputError(f"`predictors` reads the response `{pool.response}`.", "predictors")
     if not has_scorer and (absent := sorted(read - set(problem.columns) - {"pi", "T", "F"})):
-        raise InputError(f"`predictors` reads {listing(absent)}, which `data` does not have.")
+        raise InputError(f"`predictors` reads {listing(absent)}, which `data` does not have.", "predictors")
 
 
 def _discovery(discover: Any, seed: int) -> Options | None:
     if discover is None or discover is False:
         return None
     if discover is not True and not isinstance(discover, Options):
-        raise checks.refuse("discover", discover, "True or a beamsieve estimator")
+        raise checks.refuse(
+            "discover", discover, lambda say: say.either("True or a beamsieve estimator", "TRUE, options or a fit")
+        )
     return replace(checked(Options(random_state=seed) if discover is True else discover), n_jobs=1, verbose=0)
 
 

@@ -25,16 +25,19 @@ Identity = frozenset[str]
 def _single_terms(name: str, value: Any) -> list[str]:
     terms = [text.strip() for text in checks.texts(name, from_r(value))]
     for text in terms:
-        if not is_single_term(parse(text, f"`{name}`")):
+        if not is_single_term(parse(text, name)):
             raise InputError(
                 f"`{name}` holds {text[:80]!r}, which is not one term. List its terms separately, wrap arithmetic "
-                "in I(), or put backticks around a column name."
+                "in I(), or put backticks around a column name.",
+                name,
             )
         if "#" in text and not _is_self_contained(text):
-            raise InputError(f"`{name}` holds {text[:80]!r}, where `#` would start a comment. Put backticks around it.")
-    counts = Counter(term_identity(text, f"`{name}`") for text in terms)
-    if repeated := dict.fromkeys(text for text in terms if counts[term_identity(text, f"`{name}`")] > 1):
-        raise InputError(f"`{name}` repeats a term: {listing(repeated)}.")
+            raise InputError(
+                f"`{name}` holds {text[:80]!r}, where `#` would start a comment. Put backticks around it.", name
+            )
+    counts = Counter(term_identity(text, name) for text in terms)
+    if repeated := dict.fromkeys(text for text in terms if counts[term_identity(text, name)] > 1):
+        raise InputError(f"`{name}` repeats a term: {listing(repeated)}.", name)
     return terms
 
 
@@ -49,7 +52,7 @@ def _response(response: Any) -> str | None:
     (text,) = response if isinstance(response, list) and len(response) == 1 else [response]
     if not isinstance(text, str):
         raise checks.refuse("response", text, 'one piece of text, such as "Surv(time, status)"')
-    node = parse(text, "`response`")
+    node = parse(text, "response")
     has_tilde = (isinstance(node, Chain) and "~" in node.operators) or (
         isinstance(node, Unary) and node.operator == "~"
     )
@@ -74,7 +77,7 @@ class Pool:
     ) -> None:
         self.predictors, self.required = _single_terms("predictors", predictors), _single_terms("required", required)
         if not self.predictors:
-            raise InputError("`predictors` is empty.")
+            raise InputError("`predictors` is empty.", "predictors")
         self.response, self.unique = _response(response), checks.flag("unique", unique)
         fixed = {self._identity(text) for text in self.required}
         self.places = [place for place, text in enumerate(self.predictors) if self._identity(text) not in fixed]
@@ -86,9 +89,11 @@ class Pool:
         least = max(checks.whole("min_size", min_size, 0), len(fixed))
         most = everything if max_size is None else min(checks.whole("max_size", max_size, 0), everything)
         if most < len(fixed):
-            raise InputError(f"`max_size` is {most}, fewer than the {len(fixed)} `required` terms.")
+            raise InputError(f"`max_size` is {most}, fewer than the {len(fixed)} `required` terms.", "max_size")
         if least > most:
-            raise InputError(f"`min_size` is {least}, but `max_size` and the number of terms allow at most {most}.")
+            raise InputError(
+                f"`min_size` is {least}, but `max_size` and the number of terms allow at most {most}.", "min_size"
+            )
         self.least, self.most = least - len(fixed), most - len(fixed)
         self._barred = self._exclusions(exclude)
         self._always: frozenset[int] = frozenset()
@@ -104,7 +109,7 @@ class Pool:
 
     @staticmethod
     def _identity(text: str) -> Identity:
-        return term_identity(text, "the term")
+        return term_identity(text, "predictors")
 
     def _margins(self, identity: Identity) -> frozenset[int]:
         """The pool terms that an interaction needs beside it; -1 stands for one that is nowhere."""
@@ -123,16 +128,16 @@ class Pool:
         barred = []
         for entry in sets:
             texts = checks.texts("exclude", entry)
-            members = {term_identity(text, "`exclude`"): text for text in texts}
+            members = {term_identity(text, "exclude"): text for text in texts}
             if unknown := [text for key, text in members.items() if key not in self._index and key not in self._fixed]:
                 raise InputError(
-                    f"`exclude` names {listing(unknown)}, which is in neither `predictors` nor `required`."
+                    f"`exclude` names {listing(unknown)}, which is in neither `predictors` nor `required`.", "exclude"
                 )
             if self._fixed.issuperset(members):
                 problem = (
                     f"bars {listing(texts)}, which `required` puts in every formula" if texts else "has an empty set"
                 )
-                raise InputError(f"`exclude` {problem}.")
+                raise InputError(f"`exclude` {problem}.", "exclude")
             barred.append(frozenset(self._index[key] for key in members if key not in self._fixed))
         return barred
 
@@ -143,7 +148,7 @@ class Pool:
             return np.ones(len(self.terms))
         if isinstance(weights, pd.DataFrame):
             if not {"feature", "weight"} <= set(weights.columns):
-                raise InputError("`weights` is a table without the columns `feature` and `weight`.")
+                raise InputError("`weights` is a table without the columns `feature` and `weight`.", "weights")
             names = checks.texts("weights", weights["feature"])
             return self._named(names, weights["weight"], weights.attrs.get("level", "either"))
         if isinstance(weights, Mapping) or (isinstance(weights, pd.Series) and weights.index.dtype.kind not in "iu"):
@@ -167,9 +172,9 @@ class Pool:
             keys = [_named_term(name, allowed) for name in names]
             parts = [[self._identity(text)] for text in known]
         if unknown := [name for name, key in zip(names, keys) if key not in allowed]:
-            raise InputError(f"`weights` names {listing(unknown)}, which `predictors` does not have.")
+            raise InputError(f"`weights` names {listing(unknown)}, which `predictors` does not have.", "weights")
         if len(set(keys)) < len(keys) or not keys:
-            raise InputError("`weights` must name at least one term, and none twice.")
+            raise InputError("`weights` must name at least one term, and none twice.", "weights")
         # R sums in extended precision, and the last bit of the mean can decide a tie.
         given, usual = dict(zip(keys, values.tolist())), float(values.astype(np.longdouble).mean())
         found = [[given.get(key, usual) for key in own] or [usual] for own in parts[: len(self.terms)]]
@@ -249,7 +254,7 @@ def _named_term(name: str, known: set[Identity]) -> Identity | None:
     if (column := frozenset([backtick(name)])) in known:
         return column
     try:
-        return term_identity(name, "`weights`")
+        return term_identity(name, "weights")
     except InputError:
         return None
 
@@ -257,5 +262,5 @@ def _named_term(name: str, known: set[Identity]) -> Identity | None:
 def _non_negative(weights: Any, length: int) -> np.ndarray:
     values = as_numbers("weights", weights, length)
     if not np.isfinite(values.sum()) or (values < 0).any():
-        raise InputError("`weights` must be finite and non-negative, with none missing.")
+        raise InputError("`weights` must be finite and non-negative, with none missing.", "weights")
     return values

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..base import checks
 from ..base.arrays import Array
-from ..errors import DataWarning, InputError, warn
+from ..errors import DataWarning, InputError, Place, warn
 from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
 from ..families.registry import FAMILIES, default_family
 from ..rlang.syntax import Node, parse, variables
@@ -54,7 +54,7 @@ def read_problem(
     places = {name: place for place, name in enumerate(frame.names)}
     if isinstance(groups, str):
         if groups not in places:
-            raise InputError(f"`groups` names `{groups}`, which `data` does not have.")
+            raise InputError(f"`groups` names `{groups}`, which `data` does not have.", "groups")
         groups = frame.column(places[groups])
     nodes = [parse(label) for label in (*labels, response) if label]
     names = dict.fromkeys(name for node in nodes for name in variables(node))
@@ -66,10 +66,10 @@ def read_problem(
     for name, column in columns.items():
         if column.is_labels and not has_scorer:
             levels = [level.strip() for level in column.without_unused_levels().levels]
-            refuse_disguised([level for level in levels if level], name, column.kind != "text")
-            check_spellings(column.without_unused_levels().levels, f"Column `{name}`", is_declared=True)
+            refuse_disguised([level for level in levels if level], Place("data", name), column.kind != "text")
+            check_spellings(column.without_unused_levels().levels, Place("data", name), is_declared=True)
     if complete.sum() < 3:
-        raise InputError(f"`data` has {complete.sum()} complete row(s) in the columns that the formulas read.")
+        raise InputError(f"`data` has {complete.sum()} complete row(s) in the columns that the formulas read.", "data")
     problem = Problem(frame, columns, np.arange(n), n, read_groups(groups, n), family or default_family(NUMBER), None)
     if not complete.all():
         warn(
@@ -100,16 +100,16 @@ def _gaps(node: Node, columns: dict[str, Vector], n_rows: int, has_scorer: bool)
 
 def _response(problem: Problem, response: str | None, family: Family | None) -> tuple[Family, Array]:
     if response is None:
-        raise InputError("`candidates` have no response. Sample them with `response`.")
+        raise InputError("`candidates` have no response. Sample them with `response`.", "candidates")
     try:
         value = Evaluator(problem.columns, problem.n)(parse(response))
     except TermError as error:
-        raise InputError(f"Cannot compute the response {error}.") from None
+        raise InputError(f"Cannot compute the response {error}.", "response") from None
     is_survival, is_labels = value.kind == "survival", value.is_labels or value.kind == "logical"
     family = family or default_family(SURVIVAL if is_survival else CLASSES if is_labels else NUMBER)
 
     def refuse(wanted: str) -> InputError:
-        return InputError(f'With `family` "{family.name}", the response {response} must be {wanted}.')
+        return InputError(f'With `family` "{family.name}", the response {response} must be {wanted}.', "response")
 
     if is_survival != (family.target == SURVIVAL):
         raise refuse("one column" if is_survival else "Surv(time, status)")
@@ -139,12 +139,12 @@ def fold_labels(name: str, folds: Any, problem: Problem, rng: np.random.Generato
     if np.ndim(folds):
         labels = as_series(name, folds)
         if len(labels) != problem.n_given or labels.isna().any():
-            raise InputError(f"`{name}` must be a count, or a label for every row of `data`.")
+            raise InputError(f"`{name}` must be a count, or a label for every row of `data`.", name)
         codes = pd.factorize(labels.iloc[problem.positions], sort=True)[0]
         if codes.max() < 1:
-            raise InputError(f"`{name}` must have at least two different labels.")
+            raise InputError(f"`{name}` must have at least two different labels.", name)
         if problem.groups is not None and pd.Series(codes).groupby(problem.groups).nunique().max() > 1:
-            raise InputError(f"`{name}` splits some of the `groups`, which would leak.")
+            raise InputError(f"`{name}` splits some of the `groups`, which would leak.", name)
         return codes
     count = checks.whole(name, folds, 2)
     order = unit_positions(problem.n, problem.groups, rng)
@@ -152,5 +152,7 @@ def fold_labels(name: str, folds: Any, problem: Problem, rng: np.random.Generato
         order = order + problem.y.reshape(problem.n, -1)[:, -1]
     units = np.unique(order, return_inverse=True)[1]
     if count > units.max() + 1:
-        raise InputError(f"`{name}` is {count}, but there are only {units.max() + 1} rows or groups to share out.")
+        raise InputError(
+            f"`{name}` is {count}, but there are only {units.max() + 1} rows or groups to share out.", name
+        )
     return units % count

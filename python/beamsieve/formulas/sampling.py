@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..base import checks
+from ..base.help import documented
 from ..rlang.stream import Stream, seeded_state
 from .pool import Pool
 
 
+@documented()
 def sample_candidate_formulas(
     predictors: Any,
     response: str | None = None,
@@ -24,17 +26,34 @@ def sample_candidate_formulas(
     seed: int | None = None,
     data: Any = None,
 ) -> pd.DataFrame:
-    """Draw `n` formulas from the R terms in `predictors`. A seed gives the draws that base R gives.
+    """Draw R model formulas from a pool of terms.
 
-    Every formula starts with the `required` terms and has from `min_size` to `max_size` terms in all.
-    `weights` favour terms: a vector by position, a mapping by name, or a table from
-    `calculate_feature_weights`. No formula holds a whole set listed in `exclude`. With `hierarchy`,
-    `a:b` appears only beside `a` and `b`; with `unique`, no set of terms appears twice. Columns that are
-    constant in `data` are never drawn, and are listed in the result's `attrs["degenerate"]`.
+    Parameters
+    ----------
+    $predictors
+    response : str, optional
+        The left side, such as "y" or "Surv(time, status)".
+    n : int, default=100
+        Number of formulas. After `50 * n` attempts, those found are returned with a warning.
+    $constraints
+    weights : vector, mapping or DataFrame, optional
+        How strongly to favour each term: by position, by name, or from `calculate_feature_weights`.
+    unique : bool, default=True
+        Whether each set of terms may appear only once.
+    seed : int, optional
+        Gives the draws that base R gives after `set.seed(seed)`.
+    data : table, optional
+        Its constant columns are never drawn, and are listed in the result's `attrs["degenerate"]`.
 
-    Returns a table of `id`, `formula`, `terms` and `n_terms`.
+    Returns
+    -------
+    DataFrame
+        With `id`, `formula`, `terms` and `n_terms`.
 
-    >>> sample_candidate_formulas(["age", "sex", "bmi"], "y", n=2, seed=1)["formula"].tolist()
+    Examples
+    --------
+    >>> import beamsieve as bs
+    >>> bs.sample_candidate_formulas(["age", "sex", "bmi"], "y", n=2, seed=1)["formula"].tolist()
     ['y ~ bmi', 'y ~ sex']
     """
     pool = Pool(predictors, response, required, min_size, max_size, exclude, hierarchy, unique)

@@ -12,6 +12,7 @@ import pandas as pd
 from ..base import checks
 from ..base.arrays import Array
 from ..base.checks import settle_seed
+from ..base.help import documented
 from ..base.parallel import run_tasks
 from ..base.runtime import arithmetic
 from ..errors import DataWarning, InputError, ParseError, listing, warn
@@ -88,10 +89,12 @@ class Judge:
         metric = metric or "aic"
         if metric not in family.metrics:
             raise InputError(
-                f'`metric` "{metric}" does not suit `family` "{family.name}"; use {listing(family.metrics)}.'
+                f'`metric` "{metric}" does not suit `family` "{family.name}"; use {listing(family.metrics)}.', "metric"
             )
         if given != higher:
-            raise InputError(f'`higher_is_better` contradicts `metric` "{metric}"; it is meant for a `scorer`.')
+            raise InputError(
+                f'`higher_is_better` contradicts `metric` "{metric}"; it is meant for a `scorer`.', "higher_is_better"
+            )
         return cls(metric, higher)
 
     def splits(self, problem: Problem, folds: Any, rng: np.random.Generator) -> list[Split]:
@@ -155,6 +158,7 @@ def score(
     return np.where([reason is None for reason in reasons], scores, np.nan), reasons
 
 
+@documented()
 def score_candidate_formulas(
     candidates: Any,
     data: Any,
@@ -169,17 +173,28 @@ def score_candidate_formulas(
     higher_is_better: bool | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """Fit and score each candidate on the rows of `data` that are complete for all of them.
+    """Fit and score formulas as R would, all on the same complete rows.
 
-    `family` is "gaussian", "binomial", "poisson" or "cox"; by default `Surv()` means Cox, labels binomial
-    and numbers Gaussian. `metric` is "aic" (the default) or "bic", or one of "rmse", "deviance", "auc",
-    "brier" and "concordance", cross-validated over `folds`: a count, or a label for each row. `groups`,
-    a column name or a label for each row, stay whole in the folds.
+    Parameters
+    ----------
+    candidates : DataFrame or list of str
+        A table from `sample_candidate_formulas`, or formulas with one response.
+    $scoring
+    folds : int or vector, default=5
+        For a cross-validated metric: a count, or a label for each row.
+    $parallel
 
-    `scorer(formula, data)` or, for cross-validation, `scorer(formula, train, test)` replaces the built-in
-    fits. Higher is better unless `higher_is_better` or `metric` says otherwise.
+    Returns
+    -------
+    DataFrame
+        The candidates with `score`, `metric`, `higher_is_better` and, where a fit failed, a `reason`.
 
-    Returns the candidates with `score`, `metric`, `higher_is_better` and, where a fit failed, a `reason`.
+    Examples
+    --------
+    $table
+    >>> scored = bs.score_candidate_formulas(["y ~ age", "y ~ dose"], data)
+    >>> scored.sort_values("score")["formula"].tolist()
+    ['y ~ dose', 'y ~ age']
     """
     candidates = from_r(candidates)
     formulas = formula_texts(candidates)
@@ -187,9 +202,11 @@ def score_candidate_formulas(
     plans = [plan(text) for text in formulas]
     responses = list(dict.fromkeys(each.response for each in plans if not each.failure))
     if not responses:
-        raise ParseError(f"{plans[0].failure}.")
+        raise ParseError(f"{plans[0].failure}.", "candidates")
     if len(responses) > 1:
-        raise InputError(f"`candidates` have different responses ({listing(responses)}), so scores cannot be compared.")
+        raise InputError(
+            f"`candidates` have different responses ({listing(responses)}), so scores cannot be compared.", "candidates"
+        )
     labels = {label for each in plans for term in (*each.terms, each.offsets) for label in term}
     problem = read_problem(data, sorted(labels), responses[0], family, groups, folds, own is not None)
     judge = Judge.of(metric, problem.family, own, higher_is_better)

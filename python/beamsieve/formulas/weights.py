@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ..base import checks
+from ..base.help import documented
 from ..errors import DataWarning, InputError, warn
 from ..rlang.expand import term_identity
 from ..rlang.syntax import parse, variables
@@ -16,6 +17,7 @@ from ..table.read import as_numbers
 from .candidates import from_r, term_lists
 
 
+@documented()
 def calculate_feature_weights(
     candidates: Any,
     scores: Any = None,
@@ -24,20 +26,33 @@ def calculate_feature_weights(
     level: str = "variable",
     normalize: str = "none",
 ) -> pd.DataFrame:
-    """One weight for each feature: the share of the total score held by the formulas that contain it.
+    """Weight each feature by the share of the total score that the formulas containing it hold.
 
     Scores are shifted so that the worst is 0, then scaled to add up to 1; equal scores share equally.
-    They must come from training rows only. `method="inclusion"` ignores them and gives the fraction of
-    formulas with the feature. A feature is a `"variable"` or a whole `"term"`, and `normalize` rescales
-    the weights by their `"sum"` or `"max"`.
 
-    `candidates` is a table from `sample_candidate_formulas`, or a list of formulas or of lists of terms.
-    A table from `score_candidate_formulas` brings its own scores and their direction; otherwise
-    `higher_is_better` defaults to True.
+    Parameters
+    ----------
+    candidates : DataFrame or list
+        A table from `sample_candidate_formulas` or `score_candidate_formulas`, or formulas, or lists of terms.
+    scores : vector, optional
+        One for each candidate, from training rows only. A scored table brings its own.
+    method : {"score", "inclusion"}, default="score"
+        "inclusion" ignores the scores and gives the fraction of formulas with the feature.
+    higher_is_better : bool, optional
+        By default a scored table's own direction, and otherwise True.
+    $level
+    normalize : {"none", "sum", "max"}, default="none"
+        Rescale the weights to add up to 1, or so that the largest is 1.
 
-    Returns a table of `feature`, `weight`, `n_formulas` and `rank`, best first and ties by name.
+    Returns
+    -------
+    DataFrame
+        With `feature`, `weight`, `n_formulas` and `rank`, best first and ties by name.
 
-    >>> calculate_feature_weights(["y ~ a + log(b)", "y ~ a", "y ~ c"], [3, 2, 1])["weight"].round(2).tolist()
+    Examples
+    --------
+    >>> import beamsieve as bs
+    >>> bs.calculate_feature_weights(["y ~ a + log(b)", "y ~ a", "y ~ c"], [3, 2, 1])["weight"].round(2).tolist()
     [1.0, 0.67, 0.0]
     """
     checks.choice("method", method, ("score", "inclusion"))
@@ -81,19 +96,19 @@ def _direction(candidates: pd.DataFrame) -> bool:
     if "higher_is_better" not in candidates:
         return True
     if "metric" in candidates and candidates["metric"].nunique() > 1:
-        raise InputError("`candidates` mixes scores of several metrics, which cannot be compared.")
+        raise InputError("`candidates` mixes scores of several metrics, which cannot be compared.", "candidates")
     if candidates["higher_is_better"].nunique() != 1:
-        raise InputError("`candidates` must have one value of `higher_is_better` throughout.")
+        raise InputError("`candidates` must have one value of `higher_is_better` throughout.", "candidates")
     return checks.flag("higher_is_better", candidates["higher_is_better"].iloc[0])
 
 
 def _usable_scores(scores: Any, length: int) -> np.ndarray:
     if scores is None:
-        raise InputError('`scores` is needed unless `method` is "inclusion".')
+        raise InputError('`scores` is needed unless `method` is "inclusion".', "scores")
     values = as_numbers("scores", scores, length)
     missing = int(np.isnan(values).sum())
     if np.isinf(values).any() or missing == length:
-        raise InputError("`scores` must be finite, and not all missing.")
+        raise InputError("`scores` must be finite, and not all missing.", "scores")
     if missing:
         warn(f"Dropped {missing} candidate(s) with a missing score.", DataWarning)
     return values
@@ -114,9 +129,9 @@ def membership(terms: Sequence[Sequence[str]], level: str) -> tuple[list[str], c
     rows_of: dict[str, list[int]] = {}
     for text in dict.fromkeys(text for own in terms for text in own):
         if level == "term":
-            found: list[tuple[Any, str]] = [(term_identity(text, "`candidates`"), text)]
+            found: list[tuple[Any, str]] = [(term_identity(text, "candidates"), text)]
         else:
-            found = [(name, name) for name in variables(parse(text, "`candidates`"))]
+            found = [(name, name) for name in variables(parse(text, "candidates"))]
         rows_of[text] = [names.setdefault(key, (len(names), name))[0] for key, name in found]
     held = [{row for text in own for row in rows_of[text]} for own in terms]
     rows = np.fromiter((row for own in held for row in own), dtype=int)

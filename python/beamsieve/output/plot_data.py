@@ -36,12 +36,17 @@ class Picture(NamedTuple):
 def of_model(model: Model, kind: str, X: Any = None, y: Any = None, **predict_arguments: Any) -> Picture:
     if checks.choice("kind", kind, ("effects", "path", "fit")) == "fit":
         if X is None or y is None:
-            raise InputError('`kind="fit"` needs `X` and `y`, because a model keeps no rows.')
+            raise InputError(
+                lambda say: f'`kind="fit"` needs {say.name("X")} and {say.name("y")}, because a model keeps no rows.',
+                "kind",
+            )
         refuse_misaligned(X=X, y=y, **checks.keywords("plot", predict_arguments, ("offset", "exposure")))
         return fit(model, model.linear(model.term_values(X), **predict_arguments), y)
     checks.keywords("plot", predict_arguments, ())
     if not (model.evidence.path if kind == "path" else model.terms):
-        raise InputError(f"There is nothing to plot: the model has no {'forward path' if model.terms else 'terms'}.")
+        raise InputError(
+            f"There is nothing to plot: the model has no {'forward path' if model.terms else 'terms'}.", "kind"
+        )
     return _path(model) if kind == "path" else _effects(model)
 
 
@@ -72,7 +77,7 @@ def fit(model: Model, linear: Array, y: Any) -> Picture:
     """Observed against predicted: by row for magnitudes, and by tenth of risk for events."""
     title = "Observed against predicted"
     if len(survival_target(y) if model.baseline else as_series("y", y)) != linear.shape[1]:
-        raise InputError("`X` and `y` have different numbers of rows.")
+        raise InputError(lambda say: f"{say.name('X')} and {say.name('y')} have different numbers of rows.", "X")
     if model.baseline:
         outcome = survival_target(y)
         known = ~np.isnan(outcome.sum(axis=1) + linear[0])
@@ -112,7 +117,7 @@ def _survival_at(group: Outcome, horizon: float) -> float:
 
 def of_weights(weights: Any) -> Picture:
     if not isinstance(weights, pd.DataFrame) or not {"feature", "weight"} <= set(weights):
-        raise InputError("`weights` must be a table with the columns `feature` and `weight`.")
+        raise InputError("`weights` must be a table with the columns `feature` and `weight`.", "weights")
     top = weights.head(MOST_BARS)
     table = pd.DataFrame({"label": top["feature"], "low": 0.0, "high": top["weight"]})
     if "shuffled" not in top:
@@ -123,7 +128,7 @@ def of_weights(weights: Any) -> Picture:
 
 def of_stability(terms: pd.DataFrame) -> Picture:
     if terms.empty:
-        raise InputError("There is nothing to plot: no split found a term.")
+        raise InputError("There is nothing to plot: no split found a term.", "report")
     top = terms.head(MOST_BARS)
     table = pd.DataFrame({"label": top["term"], "low": 0.0, "high": top["frequency"]})
     return Picture("bars", table, "Stability of terms", "Share of splits that print the term")

@@ -6,19 +6,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..base.help import documented
 from . import plot_data
 from .plot_data import COLOURS, Picture
 
 
+@documented()
 def plot_weights(weights: Any, *, ax: Any = None) -> Any:
-    """Bars for a table of feature weights, or for the result of `search_formulas`."""
+    """Draw feature weights as bars, with matplotlib (the `plot` extra).
+
+    Parameters
+    ----------
+    weights : DataFrame or FormulaSearch
+        From `calculate_feature_weights` or `search_formulas`.
+    $ax
+
+    Returns
+    -------
+    $axes
+
+    Examples
+    --------
+    >>> import beamsieve as bs
+    >>> bs.plot_weights(bs.calculate_feature_weights(["y ~ a + b", "y ~ a"], [1, 2])).get_title()
+    'Feature weights'
+    """
     return draw(
         plot_data.of_weights(weights if isinstance(weights, pd.DataFrame) else getattr(weights, "weights", None)), ax
     )
 
 
+@documented()
 def plot_stability(report: Any, *, ax: Any = None) -> Any:
-    """Bars for how often each term of a `stability_report` was printed."""
+    """Draw how often each term was printed, with matplotlib (the `plot` extra).
+
+    Parameters
+    ----------
+    report : StabilityReport
+        From `stability_report`.
+    $ax
+
+    Returns
+    -------
+    $axes
+
+    Examples
+    --------
+    $data
+    >>> report = bs.stability_report(bs.BeamFeatRegressor(), X, y, n_splits=3)
+    >>> bs.plot_stability(report).get_title()
+    'Stability of terms'
+    """
     return draw(plot_data.of_stability(report.terms), ax)
 
 

@@ -86,11 +86,12 @@ def loads(text: str | bytes, what: str = "The model") -> tuple[Model, bool]:
     try:
         document = json.loads(text)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise ModelFileError(f"{what} is not a beamsieve model.")
+            raise ModelFileError(f"{what} is not a beamsieve model.", "path")
         if document["format_version"] > VERSION:
             raise ModelFileError(
                 f"{what} has format version {document['format_version']}, from a newer release; this one reads "
-                f"up to version {VERSION}. Upgrade beamsieve."
+                f"up to version {VERSION}. Upgrade beamsieve.",
+                "path",
             )
         if document["format_version"] not in (1, VERSION) or document["sha256"] != _checksum(document["model"]):
             raise ValueError("its contents do not match its checksum")
@@ -101,7 +102,7 @@ def loads(text: str | bytes, what: str = "The model") -> tuple[Model, bool]:
     except ModelFileError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError, AssertionError) as error:
-        raise ModelFileError(f"{what} is damaged: {error}.") from None
+        raise ModelFileError(f"{what} is damaged: {error}.", "path") from None
 
 
 def _from_version_1(model: Model) -> Model:
@@ -178,7 +179,9 @@ def _source(name: str, kind: str, levels: list, origin: str, fill: float | None,
 def read(path: str | os.PathLike) -> bytes:
     with open(Path(path).expanduser(), "rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
-            raise LimitError(f"The file {str(path)!r} is past the limit of {MAX_MODEL_BYTES:,} bytes for a model.")
+            raise LimitError(
+                f"The file {str(path)!r} is past the limit of {MAX_MODEL_BYTES:,} bytes for a model.", "path"
+            )
         return file.read()
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..base import checks
+from ..base.help import documented
 from ..certify.records import Interval
 from ..certify.scope import SCREENED_SET
 from ..errors import InputError
@@ -15,9 +16,26 @@ from ..model import INTERVAL_LEVEL, Model
 from .text import equation
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """`table` has a row for each printed term; `statement` says what is and is not certified."""
+    """What `summary()` returns. It prints as a report.
+
+    Attributes
+    ----------
+    equation : str
+        As from `equation()`.
+    table : DataFrame
+        Each term's `coefficient`, `q_value` and `role`, with any re-test and intervals.
+    statement : list of str
+        What is and is not certified.
+
+    Examples
+    --------
+    $regressor
+    >>> model.summary().statement[0]
+    'Certified: ...'
+    """
 
     equation: str
     table: pd.DataFrame
@@ -62,7 +80,8 @@ def tidy_table(model: Model, intervals: bool | None, level: float | None, expone
     if not rows and (intervals or (level is not None and intervals is None)):
         raise InputError(
             "This fit has no intervals for `conf.int` or `conf.level`, because its terms were chosen on the rows "
-            "that estimate them. Hold back rows with `parsimony_holdout`."
+            "that estimate them. Hold back rows with `parsimony_holdout`.",
+            "conf.int",
         )
     if level is not None and checks.proportion("conf.level", level) != INTERVAL_LEVEL and rows:
         model = replace(model, evidence=replace(model.evidence, intervals=[_at_level(row, level) for row in rows]))
@@ -78,7 +97,9 @@ def tidy_table(model: Model, intervals: bool | None, level: float | None, expone
 
 def _at_level(row: Interval, level: float) -> Interval:
     if not row.freedom:
-        raise InputError("This model was saved with 95% intervals only. Refit it for another `conf.level`.")
+        raise InputError(
+            "This model was saved with 95% intervals only. Refit it for another `conf.level`.", "conf.level"
+        )
     # Any allowance for dropped terms scales the rate of misses.
     misses = (1 - level) * (1 - row.level) / (1 - INTERVAL_LEVEL)
     half = stdtrit(row.freedom, 1 - misses / 2) * row.std_error

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..base import checks
 from ..base.checks import settle_seed
+from ..base.help import documented
 from ..base.limits import MAX_EQUATION_TERMS
 from ..base.runtime import arithmetic
 from ..certify.corrections import Correction
@@ -23,6 +24,7 @@ from ..terms.parse import equation_terms
 from ..terms.render import Notation
 
 
+@documented(families=listing(FAMILIES, mark='"'))
 def screen_equation(
     text: str,
     X: Any,
@@ -36,14 +38,33 @@ def screen_equation(
     random_state: Any = 0,
     **fit_arguments: Any,
 ) -> pd.DataFrame:
-    """Test each term of the equation `text` on rows that played no part in finding it.
+    """Test each term of any equation, on rows that played no part in finding it.
 
-    Coefficients in the text are ignored. `test="marginal"` asks whether a term is associated with the
-    target, and `"conditional"` whether it is given the other terms. `family` is "gaussian", "poisson",
-    "binomial", "multinomial" or "cox"; by default labels and two-valued targets are classes and anything
-    else is Gaussian. `fit_arguments`, such as `groups`, are as in `fit`.
+    Parameters
+    ----------
+    text : str
+        The equation. It is parsed, never run, and its coefficients are ignored.
+    $X
+    y : vector
+        The target, as in `fit`.
+    family : str, optional
+        One of $families. By default labels and two-valued targets are classes, and anything else a measurement.
+    test : {"marginal", "conditional"}, default="marginal"
+        Whether each term is tested alone or given the others.
+    target_fdr, selection_correction, required, random_state : optional
+        As among the estimators' options.
+    $fit_arguments
 
-    Returns a table of `formula`, `statistic`, `p_value`, `q_value`, `screened` and `fdr_controlled`.
+    Returns
+    -------
+    DataFrame
+        For each term: `formula`, `statistic`, `p_value`, `q_value`, `screened` and `fdr_controlled`.
+
+    Examples
+    --------
+    $data
+    >>> bs.screen_equation("y = 3*x0*x1 + log(x2)", X, y)["screened"].tolist()
+    [True, False]
     """
     checks.choice("family", family, (None, *FAMILIES))
     checks.keywords("screen_equation", fit_arguments, ROW_ARGUMENTS)
@@ -68,15 +89,15 @@ def audit(
     rng = np.random.default_rng(settle_seed("random_state", random_state))
     with arithmetic():
         sample, _ = merge_copies(open_sample(training, checks.texts("required", required)))
-        terms = equation_terms(text, sample.table.encoding, "`text`")
+        terms = equation_terms(text, sample.table.encoding, "text")
         notation = Notation(sample.table.encoding)
         if not terms:
-            raise InputError("`text` has no term that reads a column.")
+            raise InputError("`text` has no term that reads a column.", "text")
         if len(terms) > MAX_EQUATION_TERMS:
-            raise LimitError(f"`text` has {len(terms):,} terms, past the limit of {MAX_EQUATION_TERMS}.")
+            raise LimitError(f"`text` has {len(terms):,} terms, past the limit of {MAX_EQUATION_TERMS}.", "text")
         if undefined := [term for term in terms if not np.isfinite(sample.values([term])).all()]:
             raise InputError(
-                f"`text` holds {listing(map(notation.render, undefined))}, which is undefined in some rows."
+                f"`text` holds {listing(map(notation.render, undefined))}, which is undefined in some rows.", "text"
             )
         certificate = screen(
             sample,

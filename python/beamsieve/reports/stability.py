@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..base import checks
 from ..base.arrays import standardise
+from ..base.help import documented
 from ..base.parallel import run_tasks
 from ..errors import DependenceWarning, quietly, warn
 from ..fit.assemble import fit_equation
@@ -25,9 +26,27 @@ SAME = 1 - 1e-6
 COMPARED_ROWS = 2_000
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class StabilityReport:
-    """`terms` has each term's `count` and `frequency` over the splits, and `variables` each column's weight."""
+    """What `stability_report` returns.
+
+    Attributes
+    ----------
+    terms : DataFrame
+        Each `term` with its `count` and `frequency` over the splits. Terms with equal values count as one.
+    variables : DataFrame
+        The share of splits that read each column, as its `weight`.
+    equations : list of lists of str
+        Each split's terms.
+
+    Examples
+    --------
+    $data
+    >>> report = bs.stability_report(bs.BeamFeatRegressor(), X, y, n_splits=3)
+    >>> report.equations[0]
+    ['(x0 * x1)']
+    """
 
     terms: pd.DataFrame
     variables: pd.DataFrame
@@ -41,6 +60,7 @@ class StabilityReport:
         return f"Stability over {len(self.equations)} splits\n\n" + "\n\n".join(tables)
 
 
+@documented()
 def stability_report(
     estimator: Any,
     X: Any,
@@ -51,9 +71,31 @@ def stability_report(
     progress: bool | None = None,
     **fit_arguments: Any,
 ) -> StabilityReport:
-    """Refit `estimator` on `n_splits` different splits of the rows, and count what each equation holds.
+    """Refit on different splits of the rows, and count what each equation holds.
 
-    `fit_arguments`, such as `groups`, are as in `fit`. The splits follow from the estimator's `random_state`.
+    Parameters
+    ----------
+    estimator : beamsieve estimator
+        Gives the options. The splits follow from its `random_state`.
+    $X
+    y : vector
+        The target, as in the estimator's `fit`.
+    n_splits : int, default=20
+        Number of refits.
+    $parallel
+    $fit_arguments
+
+    Returns
+    -------
+    StabilityReport
+        With `terms`, `variables` and `equations`.
+
+    Examples
+    --------
+    $data
+    >>> report = bs.stability_report(bs.BeamFeatRegressor(), X, y, n_splits=3)
+    >>> report.terms.values.tolist()
+    [['(x0 * x1)', 3, 1.0]]
     """
     if not isinstance(estimator, Options) or not hasattr(estimator, "_training"):
         raise checks.refuse("estimator", estimator, "a beamsieve estimator")

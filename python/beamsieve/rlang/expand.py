@@ -27,8 +27,8 @@ class Formula:
 
 
 class _Expander:
-    def __init__(self, what: str) -> None:
-        self.what = what
+    def __init__(self, argument: str) -> None:
+        self.argument = argument
         self.variables: dict[str, Node] = {}
         self.bits: dict[str, int] = {}
         self.has_intercept = True
@@ -41,7 +41,9 @@ class _Expander:
 
     def within_limit(self, count: int, allowance: int = 1) -> None:
         if count > allowance * MAX_EXPANDED_TERMS:
-            raise LimitError(f"Cannot expand {self.what}: it has more than {MAX_EXPANDED_TERMS:,} terms.")
+            raise LimitError(
+                f"Cannot expand `{self.argument}`: it has more than {MAX_EXPANDED_TERMS:,} terms.", self.argument
+            )
 
     def distinct(self, terms: Terms) -> Terms:
         kept = list(dict.fromkeys(terms))
@@ -60,9 +62,13 @@ class _Expander:
             case Keyword("NULL"):
                 return []
             case Number() | Text() | Keyword():
-                raise ParseError(f"Cannot expand {self.what}: {deparse(node)[:40]} is not a model term.")
+                raise ParseError(
+                    f"Cannot expand `{self.argument}`: {deparse(node)[:40]} is not a model term.", self.argument
+                )
             case Name("."):
-                raise ParseError(f"Cannot expand {self.what}: write out the terms that `.` stands for.")
+                raise ParseError(
+                    f"Cannot expand `{self.argument}`: write out the terms that `.` stands for.", self.argument
+                )
             case Paren(inner) | Unary("+", inner):
                 return self.expand(inner, adding)
             case Unary("-", inner):
@@ -96,7 +102,10 @@ class _Expander:
 
     def raised(self, terms: Terms, power: Node) -> Terms:
         if not isinstance(power, Number) or not 2 <= power.value < 2**31:
-            raise ParseError(f"Cannot expand {self.what}: a power in a formula is a whole number above 1. Use I().")
+            raise ParseError(
+                f"Cannot expand `{self.argument}`: a power in a formula is a whole number above 1. Use I().",
+                self.argument,
+            )
         result = terms
         for _ in range(int(power.value) - 1):
             previous, result = result, self.crossed(terms, result)
@@ -120,16 +129,16 @@ def _members(term: int, labels: list[str]) -> tuple[str, ...]:
     return tuple(members)
 
 
-def expand(text: str, what: str = "the formula") -> Formula:
+def expand(text: str, argument: str = "formula") -> Formula:
     """Expand `y ~ terms`, `~ terms`, or the terms alone."""
-    response, right = None, parse(text, what)
+    response, right = None, parse(text, argument)
     if isinstance(right, Unary) and right.operator == "~":
         right = right.operand
     elif isinstance(right, Chain) and right.operators[0] == "~":
         if len(right.operands) > 2:
-            raise ParseError(f"Cannot expand {what}: it has more than one `~`.")
+            raise ParseError(f"Cannot expand `{argument}`: it has more than one `~`.", argument)
         response, right = right.operands
-    expander = _Expander(what)
+    expander = _Expander(argument)
     if response is not None:
         expander.variable(response)
     terms = sorted(expander.expand(right), key=int.bit_count)
@@ -143,11 +152,11 @@ def expand(text: str, what: str = "the formula") -> Formula:
 
 
 @lru_cache(maxsize=1 << 14)
-def term_identity(text: str, what: str) -> frozenset[str]:
+def term_identity(text: str, argument: str) -> frozenset[str]:
     """What makes a single term the term it is: its variables, whatever their order and spacing.
 
     Only a top-level colon separates variables. Anything else is one variable, as written.
     """
-    node = parse(text, what)
+    node = parse(text, argument)
     is_interaction = isinstance(node, Chain) and node.operators[0] == ":"
     return frozenset(map(deparse, node.operands if isinstance(node, Chain) and is_interaction else [node]))

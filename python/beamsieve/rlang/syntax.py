@@ -105,8 +105,8 @@ def _unquote(token: str) -> str:
 
 
 class _Parser:
-    def __init__(self, text: str, what: str) -> None:
-        self.text, self.what = text, what
+    def __init__(self, text: str, argument: str) -> None:
+        self.text, self.argument = text, argument
         self.tokens = [(m.lastgroup, m.group(), m.start()) for m in TOKEN.finditer(text) if m.lastgroup != "space"]
         self.tokens.append(("end", "", len(text)))
         self.at = 0
@@ -116,8 +116,9 @@ class _Parser:
         problem = problem or ("it ends too early" if kind == "end" else f"unexpected {token[:20]!r}")
         excerpt = self.text[max(position - 30, 0) : position + 30]
         return ParseError(
-            f"Cannot read {self.what}: {problem} at character {position + 1} of {excerpt!r}. "
-            "Put backticks around a name that has spaces or symbols."
+            f"Cannot read `{self.argument}`: {problem} at character {position + 1} of {excerpt!r}. "
+            "Put backticks around a name that has spaces or symbols.",
+            self.argument,
         )
 
     def symbol(self) -> str:
@@ -141,7 +142,9 @@ class _Parser:
 
     def deeper(self, depth: int) -> int:
         if depth >= MAX_NESTING:
-            raise LimitError(f"Cannot read {self.what}: it nests more than {MAX_NESTING} levels deep.")
+            raise LimitError(
+                f"Cannot read `{self.argument}`: it nests more than {MAX_NESTING} levels deep.", self.argument
+            )
         return depth + 1
 
     def expression(self, above: int, depth: int) -> Node:
@@ -205,11 +208,13 @@ class _Parser:
         return Apply(function, tuple(arguments), bracket)
 
 
-def parse(text: str, what: str = "the text") -> Node:
-    """The tree of one R expression. `what` names its source in errors."""
+def parse(text: str, argument: str = "text") -> Node:
+    """The tree of one R expression. `argument` names its source in errors."""
     if len(text) > MAX_TEXT_LENGTH:
-        raise LimitError(f"Cannot read {what}: {len(text):,} characters is past the limit of {MAX_TEXT_LENGTH:,}.")
-    parser = _Parser(text, what)
+        raise LimitError(
+            f"Cannot read `{argument}`: {len(text):,} characters is past the limit of {MAX_TEXT_LENGTH:,}.", argument
+        )
+    parser = _Parser(text, argument)
     tree = parser.expression(0, 0)
     if parser.tokens[parser.at][0] != "end":
         raise parser.fail()

@@ -83,5 +83,5 @@ def open_sample(training: Training, required: Sequence[str]) -> Sample:
     sample = Sample(table, training.outcome, training.groups, terms, np.arange(training.outcome.n))
     if undefined := [term for term, row in zip(terms, sample.values(terms)) if not np.isfinite(row).all()]:
         formulas = map(Notation(table.encoding).render, undefined)
-        raise InputError(f"`required` holds {listing(formulas)}, which is undefined in some rows.")
+        raise InputError(f"`required` holds {listing(formulas)}, which is undefined in some rows.", "required")
     return sample

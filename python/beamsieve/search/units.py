@@ -40,13 +40,15 @@ def _read_unit(column: str, text: str) -> dict[str, float]:
         zero = registry.Quantity(0.0, unit).to_root_units()
     except Exception as error:  # pint's parser raises many unrelated types
         raise InputError(
-            f"`units` gives column `{column}` the unit {text[:50]!r}, which pint does not know."
+            f"`units` gives column `{column}` the unit {text[:50]!r}, which pint does not know.", "units", column
         ) from error
     if zero.magnitude:
         raise InputError(
             f"`units` gives column `{column}` the unit {text!r}, whose 0 is {zero:~.6g}, so its products and "
             "ratios have no physical meaning. Convert the column to a unit with a true zero, such as K, or "
-            "name a unit such as delta_degC if it holds differences."
+            "name a unit such as delta_degC if it holds differences.",
+            "units",
+            column,
         )
     return powers
 
@@ -56,10 +58,12 @@ def unit_rule(units: Mapping[str, str] | Sequence[str | None], encoding: Encodin
     names = [source.name for source in encoding.sources]
     if not isinstance(units, Mapping):
         if len(units) != len(names):
-            raise InputError(f"`units` has {len(units)} entries for {len(names)} columns.")
+            raise InputError(f"`units` has {len(units)} entries for {len(names)} columns.", "units")
         units = {name: unit for name, unit in zip(names, units) if unit is not None}
     if unknown := set(units) - set(names):
-        raise InputError(f"`units` names {listing(sorted(unknown))}, which `X` does not have.")
+        raise InputError(
+            lambda say: f"`units` names {listing(sorted(unknown))}, which {say.name('X')} does not have.", "units"
+        )
     read = {name: _read_unit(name, text) for name, text in units.items()}
     axes = sorted({"", *(axis for powers in read.values() for axis in powers)})
     dimensions = np.zeros((len(encoding.features), len(axes)))

@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -52,13 +53,16 @@ def as_table(table: Any, argument: str) -> Array | pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return _without_r_objects(table) if "rpy2" in sys.modules else table
     if hasattr(table, "toarray"):
-        raise InputTypeError(f"`{argument}` is sparse, and sparse input is not supported. Use `.toarray()`.")
+        raise InputTypeError(
+            lambda say: f"{say.name(argument)} is sparse, and sparse input is not supported. Use `.toarray()`.",
+            argument,
+        )
     if library_of(table) == "rpy2":
         from .from_rpy2 import from_r_frame
 
         return from_r_frame(table)
     if library_of(table) == "polars" and hasattr(table, "collect"):
-        raise InputTypeError(f"`{argument}` is a lazy frame. Use `.collect()`.")
+        raise InputTypeError(lambda say: f"{say.name(argument)} is a lazy frame. Use `.collect()`.", argument)
     if library_of(table) == "polars" and hasattr(table, "get_columns"):
         return pd.DataFrame({series.name: _from_polars(series) for series in table.get_columns()})
     if library_of(table) != "polars" and hasattr(table, "to_pandas"):
@@ -92,13 +96,16 @@ def _as_array(table: Any, argument: str) -> Array | pd.DataFrame:
     try:
         array = np.asarray(table)
     except ValueError:
-        raise InputError(f"`{argument}` has rows of different lengths.") from None
+        raise InputError(lambda say: f"{say.name(argument)} has rows of different lengths.", argument) from None
     if array.dtype.names:
         return pd.DataFrame(table if np.ma.isMaskedArray(table) else array)
     if array.ndim != 2:
         raise InputError(
-            f"`{argument}` must be a table of rows and columns, but it has {array.ndim} dimension(s). "
-            "Reshape your data with `.reshape(-1, 1)` for one column or `.reshape(1, -1)` for one row."
+            lambda say: (
+                f"{say.name(argument)} must be a table of rows and columns, but it has {array.ndim} dimension(s). "
+                "Reshape your data with `.reshape(-1, 1)` for one column or `.reshape(1, -1)` for one row."
+            ),
+            argument,
         )
     if array.dtype.kind in "US" and isinstance(table, list | tuple):
         return pd.DataFrame(list(table))
@@ -112,7 +119,9 @@ def read_frame(table: Any, argument: str = "X") -> Frame:
     table = as_table(table, argument)
     n_rows, n_columns = table.shape
     if n_columns > MAX_COLUMNS:
-        raise LimitError(f"`{argument}` has {n_columns:,} columns, past the limit of {MAX_COLUMNS:,}.")
+        raise LimitError(
+            lambda say: f"{say.name(argument)} has {n_columns:,} columns, past the limit of {MAX_COLUMNS:,}.", argument
+        )
 
     names = [f"x{position}" for position in range(n_columns)]
     if not isinstance(table, pd.DataFrame):
@@ -121,9 +130,17 @@ def read_frame(table: Any, argument: str = "X") -> Frame:
     if is_named:
         names = [str(name) for name in table.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(f"`{argument}` has duplicate column names: {listing(repeated)}. Rename or drop them.")
+            raise InputError(
+                lambda say: (
+                    f"{say.name(argument)} has duplicate column names: {listing(repeated)}. Rename or drop them."
+                ),
+                argument,
+            )
         if "" in names:
-            raise InputError(f"Column {names.index('') + 1} of `{argument}` has an empty name. Name or drop it.")
+            raise InputError(
+                lambda say: f"Column {names.index('') + 1} of {say.name(argument)} has an empty name. Name or drop it.",
+                argument,
+            )
     data, dtypes = table, set(table.dtypes)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         values = table.to_numpy(float)
@@ -156,13 +173,18 @@ def _as_series(name: str, value: Any) -> pd.Series:
     try:
         array = value if np.ma.isMaskedArray(value) else np.asarray(value)
     except ValueError:
-        raise InputError(f"`{name}` must have one value a row, but its entries have different lengths.") from None
+        raise InputError(
+            lambda say: f"{say.name(name)} must have one value a row, but its entries have different lengths.", name
+        ) from None
     if array.dtype.kind == "U" and isinstance(value, list | tuple):
         array = np.asarray(value, dtype=object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise InputError(f"`{name}` should be a 1d array with one value a row, but its shape is {array.shape}.")
+        raise InputError(
+            lambda say: f"{say.name(name)} should be a 1d array with one value a row, but its shape is {array.shape}.",
+            name,
+        )
     return pd.Series(array)
 
 
@@ -184,11 +206,11 @@ def refuse_misaligned(**arguments: Any) -> None:
         for part in (value if isinstance(value, tuple) and len(value) == 2 else [value])
         if isinstance(part, pd.Series | pd.DataFrame)
     ]
-    for place, (name, labels) in enumerate(labelled):
-        for other, index in labelled[:place]:
-            if len(labels) == len(index) and not labels.equals(index) and _is_reordered(labels, index):
-                whose = "its other part" if name == other else f"`{other}`"
-                raise InputError(
-                    f"`{name}` has the row labels of {whose} in another order. Put both in the same order or, "
-                    "if they are so already and only the labels differ, pass values without labels."
-                )
+    for (other, index), (name, labels) in combinations(labelled, 2):
+        if len(labels) == len(index) and not labels.equals(index) and _is_reordered(labels, index):
+            whose = "its other part" if name == other else f"`{other}`"
+            raise InputError(
+                f"`{name}` has the row labels of {whose} in another order. Put both in the same order or, "
+                "if they are so already and only the labels differ, pass values without labels.",
+                name,
+            )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..base.arrays import Array, round_to_spread
 from ..base.limits import MAX_LEVELS
-from ..errors import DataWarning, InputError, LimitError, listing, warn
+from ..errors import DataWarning, InputError, LimitError, Place, listing, warn
 from .containers import Frame
 from .read import as_days, as_floats, check_spellings, factor_codes, is_declared_factor, kind_of, refuse_disguised
 
@@ -97,10 +97,11 @@ class Encoding:
         if frame.is_named and not absent:
             return [places[self.sources[position].name] for position in wanted]
         if frame.is_named and self.is_named:
-            raise InputError(f"The new rows lack {listing(absent)}, which the equation reads.")
+            raise InputError(f"The new rows lack {listing(absent)}, which the equation reads.", "X", absent[0])
         if len(frame.names) != len(self.sources):
             raise InputError(
-                f"X has {len(frame.names)} features, but {owner} is expecting {len(self.sources)} features as input."
+                f"X has {len(frame.names)} features, but {owner} is expecting {len(self.sources)} features as input.",
+                "X",
             )
         return list(wanted)
 
@@ -209,24 +210,27 @@ def _refuse_infinite(values: Array, names: Sequence[str], index: pd.Index) -> No
     if len(rows):
         raise InputError(
             f"Infinite values in column {listing(names[column] for column in np.unique(columns))}, first in row "
-            f"{index[rows[0]]}. Replace them with numbers or with missing values."
+            f"{index[rows[0]]}. Replace them with numbers or with missing values.",
+            "X",
+            names[int(columns.min())],
         )
 
 
 def _learned(name: str, series: pd.Series, left_out: dict[str, str]) -> tuple[Source, Array]:
-    kind = kind_of(series, name)
+    kind = kind_of(series, place := Place("X", name))
     if kind == "factor":
         codes, levels = factor_codes(series)
-        refuse_disguised(levels, name, is_declared_factor(series))
+        refuse_disguised(levels, place, is_declared_factor(series))
         if len(levels) > max(0.9 * (codes >= 0).sum(), 2):
             left_out[name] = "an identifier"
             return Source(name, kind), codes
         if len(levels) > MAX_LEVELS:
             raise LimitError(
                 f"Column `{name}` has {len(levels):,} levels, past the limit of {MAX_LEVELS:,}. "
-                "Merge rare levels, or pass it as `groups` if it names subjects."
+                "Merge rare levels, or pass it as `groups` if it names subjects.",
+                *place,
             )
-        check_spellings(levels, f"Column `{name}`", is_declared_factor(series))
+        check_spellings(levels, place, is_declared_factor(series))
         return Source(name, kind, tuple(levels)), np.where(codes < 0, np.nan, codes)
     if kind in ("date", "duration"):
         days = as_days(series, kind)
@@ -260,10 +264,12 @@ def _replayed(source: Source, series: pd.Series) -> Array:
                 DataWarning,
             )
         return np.array([known.get(level, -1) for level in levels] + [np.nan])[codes]
-    kind = kind_of(series, source.name)
+    kind = kind_of(series, Place("X", source.name))
     if kind != source.kind and {kind, source.kind} != {"number", "boolean"}:
         held = "text or categories" if kind == "factor" else f"{kind}s"
-        raise InputError(f"Column `{source.name}` held {source.kind}s in training, but now holds {held}.")
+        raise InputError(
+            f"Column `{source.name}` held {source.kind}s in training, but now holds {held}.", "X", source.name
+        )
     if kind in ("date", "duration"):
         return as_days(series, kind) - (np.datetime64(source.origin, "D").astype(int) if source.origin else 0)
     return as_floats(series)

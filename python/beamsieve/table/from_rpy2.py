@@ -43,7 +43,9 @@ _TEXTS = "function(x) enc2utf8(replace(as.character(x), is.na(as.character(x)), 
 
 def _texts(vector: Any) -> list[str]:
     if not call_r("function(x) all(validUTF8(enc2utf8(as.character(x))))", vector)[0]:
-        raise InputError("Some text from R is not valid UTF-8. Read it with its encoding, or convert it with iconv().")
+        raise InputError(
+            "Some text from R is not valid UTF-8. Read it with its encoding, or convert it with iconv().", None
+        )
     return list(call_r(_TEXTS, vector))
 
 
@@ -77,7 +79,25 @@ def from_r_vector(vector: Any) -> pd.Series | pd.DataFrame:
 
 
 def from_r_frame(frame: Any) -> pd.DataFrame:
-    """An R data frame as a pandas one, with missing values, factor levels and names intact."""
+    """Turn an R data frame into a pandas one.
+
+    Parameters
+    ----------
+    frame : R data frame or matrix
+        As rpy2 holds it.
+
+    Returns
+    -------
+    DataFrame
+        With missing values, factor levels and names intact.
+
+    Examples
+    --------
+    >>> from rpy2.robjects import r
+    >>> from beamsieve.r import from_r_frame
+    >>> from_r_frame(r("data.frame(k = c(1L, NA))"))["k"].tolist()
+    [1.0, nan]
+    """
     if _is(frame, "Surv"):
         frame = call_r("unclass", frame)
     if not _is(frame, "data.frame"):
@@ -101,7 +121,25 @@ def _items(values: Any) -> list:
 
 
 def to_python(value: Any) -> Any:
-    """A formula as text, a data frame as a DataFrame, a named numeric vector as a dictionary, others as lists."""
+    """Turn an R value into a plain Python one.
+
+    Parameters
+    ----------
+    value : R object
+        As rpy2 holds it.
+
+    Returns
+    -------
+    str, DataFrame, dict, list or None
+        A formula as text, a named numeric vector as a dictionary, and other vectors as lists.
+
+    Examples
+    --------
+    >>> from rpy2.robjects import r
+    >>> from beamsieve.r import to_python
+    >>> to_python(r("y ~ log(x)"))
+    'y ~ log(x)'
+    """
     if value is rinterface.NULL:
         return None
     if _is(value, "formula"):

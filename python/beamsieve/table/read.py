@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..base import checks
 from ..base.arrays import Array
-from ..errors import DataWarning, InputError, InputTypeError, listing, warn
+from ..errors import DataWarning, InputError, InputTypeError, Place, PythonWords, listing, warn
 from .containers import as_series
 from .r_columns import R_MISSING_INTEGER
 
@@ -38,7 +38,7 @@ def is_declared_factor(series: pd.Series) -> bool:
     return isinstance(series.dtype, pd.CategoricalDtype) or str(series.dtype).startswith("dictionary")
 
 
-def kind_of(series: pd.Series, name: str) -> str:
+def kind_of(series: pd.Series, place: Place) -> str:
     """One of "number", "boolean", "factor", "date", "duration", or "empty" if that cannot be told."""
     dtype = series.dtype
     if is_declared_factor(series):
@@ -46,17 +46,19 @@ def kind_of(series: pd.Series, name: str) -> str:
     if isinstance(dtype, pd.PeriodDtype):
         return "date"
     if dtype.kind == "c":
-        raise InputError(f"Complex data not supported, but column `{name}` holds complex numbers.")
+        raise InputError(
+            lambda say: f"Complex data not supported, but {say.name(*place)} holds complex numbers.", *place
+        )
     by_dtype = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
     if dtype.kind in by_dtype:
         return by_dtype[dtype.kind]
     if isinstance(dtype, pd.StringDtype):
         return "factor"
-    kinds = {_kind_of_type(held, name) for held in set(map(type, series.dropna()))}
+    kinds = {_kind_of_type(held, place) for held in set(map(type, series.dropna()))}
     return kinds.pop() if len(kinds) == 1 else "factor" if kinds else "empty"
 
 
-def _kind_of_type(held: type, name: str) -> str:
+def _kind_of_type(held: type, place: Place) -> str:
     families: tuple[tuple[str, Any], ...] = (
         ("boolean", bool | np.bool_),
         ("duration", datetime.timedelta | np.timedelta64),
@@ -68,8 +70,11 @@ def _kind_of_type(held: type, name: str) -> str:
         if issubclass(held, types):
             return kind
     raise InputTypeError(
-        f"Column `{name}` holds a {held.__name__}, but each value of this argument must be a string, "
-        "a number, a boolean or a date."
+        lambda say: (
+            f"{say.name(*place)} holds a {held.__name__}, but each value of this argument must be a string, "
+            "a number, a boolean or a date."
+        ),
+        *place,
     )
 
 
@@ -83,36 +88,47 @@ def factor_codes(series: pd.Series) -> tuple[Array, list[str]]:
     return np.array([places.get(text, -1) for text in texts] + [-1])[codes], levels
 
 
-def refuse_disguised(levels: list[str], name: str, is_declared: bool) -> None:
+def _categorical(say: PythonWords) -> str:
+    return say.either("categorical", "a factor")
+
+
+def refuse_disguised(levels: list[str], place: Place, is_declared: bool) -> None:
     """Stops at numbers or dates held as text, which would otherwise become one level per value."""
     sample = levels[:: len(levels) // 500 + 1]
     many = len(levels) > MAX_CODES
     dates = [text for text in sample if _DATE_TEXT.fullmatch(text)]
     if many and len(dates) > 0.7 * len(sample):
-        raise InputError(f"Column `{name}` holds dates as text, such as {dates[0]!r}. Convert it to dates.")
+        raise InputError(
+            lambda say: f"{say.name(*place)} holds dates as text, such as {dates[0]!r}. Convert it to dates.", *place
+        )
     numeric = [text for text in sample if _NUMBER_TEXT.fullmatch(text)]
     formatted = [text for text in numeric if not text.isdigit()]
     is_measured = (many and bool(formatted)) if is_declared else (many or bool(formatted))
     if is_measured and len(numeric) > 0.7 * len(sample):
         others = [text for text in sample if not _NUMBER_TEXT.fullmatch(text)]
         raise InputError(
-            f"Column `{name}` holds numbers as text, such as {(formatted or numeric)[0]!r}"
-            + (f", beside {others[0]!r}" if others else "")
-            + ". Convert it to numbers, minding decimal commas and markers for missing values; "
-            "or, if these are codes, make it categorical or drop it."
+            lambda say: (
+                f"{say.name(*place)} holds numbers as text, such as {(formatted or numeric)[0]!r}"
+                + (f", beside {others[0]!r}" if others else "")
+                + ". Convert it to numbers, minding decimal commas and markers for missing values; "
+                f"or, if these are codes, make it {_categorical(say)} or drop it."
+            ),
+            *place,
         )
 
 
-def check_spellings(levels: Sequence[str], name: str, is_declared: bool) -> None:
+def check_spellings(levels: Sequence[str], place: Place, is_declared: bool) -> None:
     """Levels that differ only in case or spacing may be one, like male and Male, or several, like AA and Aa."""
     spellings: dict[str, list[str]] = {}
     for level in levels:
         spellings.setdefault(" ".join(unicodedata.normalize("NFKC", level).casefold().split()), []).append(level)
     if variants := next((found for found in spellings.values() if len(found) > 1), None):
-        problem = f"{name} has levels that differ only in case or spacing: {listing(map(repr, variants), mark='')}."
+        problem = f"has levels that differ only in case or spacing: {listing(map(repr, variants), mark='')}."
         if not is_declared and len(levels) <= MAX_CATEGORIES:
-            raise InputError(f"{problem} Spell them alike or, if they are different levels, make it categorical.")
-        warn(f"{problem} They are kept apart; spell them alike if they are one level.", DataWarning)
+            advice = "Spell them alike or, if they are different levels, make it"
+            raise InputError(lambda say: f"{say.name(*place)} {problem} {advice} {_categorical(say)}.", *place)
+        advice = "They are kept apart; spell them alike if they are one level."
+        warn(lambda say: f"{say.name(*place)} {problem} {advice}", DataWarning)
 
 
 def as_floats(series: pd.Series) -> Array:
@@ -123,10 +139,10 @@ def as_floats(series: pd.Series) -> Array:
 def as_numbers(name: str, value: Any, length: int) -> Array:
     """An argument as a float vector of the given length, with NaN for missing values."""
     series = as_series(name, value)
-    if kind_of(series, name) not in ("number", "boolean", "empty"):
+    if kind_of(series, Place(name)) not in ("number", "boolean", "empty"):
         raise checks.refuse(name, value, "a vector of numbers")
     if len(series) != length:
-        raise InputError(f"`{name}` has {len(series)} value(s), but it needs {length}.")
+        raise InputError(lambda say: f"{say.name(name)} has {len(series)} value(s), but it needs {length}.", name)
     # R's NA is a signalling NaN, on which arithmetic warns.
     return np.where(series.isna(), np.nan, as_floats(series))
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..base.arrays import Array
 from ..base.limits import MAX_CLASSES, MIN_ROWS
-from ..errors import DataWarning, InputError, LimitError, listing, warn
+from ..errors import DataWarning, InputError, LimitError, Place, listing, warn
 from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
 from ..families.outcome import Outcome
 from ..families.registry import FAMILIES, default_family
@@ -41,16 +41,23 @@ class Training:
     offset_name: str = ""  # "offset" or "exposure", if one was given
 
 
-def numeric_target(y: Any, name: str = "y") -> Array:
-    series = as_series(name, y)
-    kind = kind_of(series, name)
+def numeric_target(y: Any, column: str | None = None) -> Array:
+    series, place = as_series("y", y), Place("y", column)
+    kind = kind_of(series, place)
     if kind == "factor":
-        refuse_disguised(factor_codes(series)[1], name, is_declared=False)
+        refuse_disguised(factor_codes(series)[1], place, is_declared=False)
     if kind not in ("number", "boolean", "empty"):
-        raise InputError(f"`{name}` must hold numbers; for categories use a classifier.")
+        raise InputError(
+            lambda say: (
+                f"{say.name(*place)} must hold numbers; for categories "
+                f"{say.either('use a classifier', 'choose a `family` for classes')}."
+            ),
+            *place,
+        )
     values = as_floats(series)
     if np.isinf(values).any():
-        raise InputError(f"`{name}` contains infinity, first in row {series.index[np.isinf(values).argmax()]}.")
+        row = series.index[np.isinf(values).argmax()]
+        raise InputError(lambda say: f"{say.name(*place)} contains infinity, first in row {row}.", *place)
     return values
 
 
@@ -76,17 +83,22 @@ def survival_target(y: Any) -> Array:
         is_vector = isinstance(y, list | np.ndarray | pd.Series) and np.ndim(y) < 2
         frame = None if is_vector and not np.asarray(y).dtype.names else read_frame(y, "y")
         if frame is None or len(frame.names) != 2:
-            raise InputError("`y` must have two columns: the time, and 1 for an event or 0 for censoring.")
+            raise InputError(
+                lambda say: f"{say.name('y')} must have two columns: the time, and 1 for an event or 0 for censoring.",
+                "y",
+            )
         time, event = frame.column(0), frame.column(1)
         if time.dtype.kind == "b" or frame.names[0].lower() in _EVENT_NAMES:
             time, event = event, time
     time, event = numeric_target(time, "time"), numeric_target(event, "event")
     if len(time) != len(event):
-        raise InputError(f"`y` has {len(time)} times but {len(event)} event indicators.")
+        raise InputError(lambda say: f"{say.name('y')} has {len(time)} times but {len(event)} event indicators.", "y")
     if not np.isin(event[~np.isnan(event)], (0, 1)).all():
-        raise InputError("The second column of `y` must be 1 for an event and 0 for censoring.")
+        raise InputError(
+            lambda say: f"The second column of {say.name('y')} must be 1 for an event and 0 for censoring.", "y"
+        )
     if (time < 0).any():
-        raise InputError("`y` has negative times.")
+        raise InputError(lambda say: f"{say.name('y')} has negative times.", "y")
     return np.column_stack([with_ties_mended(time), event])
 
 
@@ -96,20 +108,33 @@ def class_target(y: Any, keep_order: bool = False) -> tuple[Array, Array]:
     They are sorted, as scikit-learn's metrics assume, unless a categorical is to `keep_order`, as in R.
     """
     series = as_series("y", y)
-    kind = kind_of(series, "y")
+    kind = kind_of(series, Place("y"))
     if kind == "number" and (numeric_target(series) % 1 > 0).any():
-        raise InputError("Unknown label type: `y` is continuous. Use a regressor, or give class labels.")
+        raise InputError(
+            lambda say: (
+                f"Unknown label type: {say.name('y')} is continuous. "
+                f"{say.either('Use a regressor, or give class labels', 'Change `family`, or make it a factor')}."
+            ),
+            "y",
+        )
     codes, values = pd.factorize(series, sort=isinstance(series.dtype, pd.CategoricalDtype))
     if len(values) > MAX_CLASSES:
-        raise LimitError(f"`y` has {len(values):,} classes, past the limit of {MAX_CLASSES}. Is it a measurement?")
+        raise LimitError(
+            lambda say: (
+                f"{say.name('y')} has {len(values):,} classes, past the limit of {MAX_CLASSES}. Is it a measurement?"
+            ),
+            "y",
+        )
     labels = [label for label in values if level_text(label)]
     is_text = [isinstance(label, str) for label in labels]
     if any(is_text) and not all(is_text):
-        raise InputError("`y` mixes text with other labels. Make them all text or all numbers.")
+        raise InputError(
+            lambda say: f"{say.name('y')} mixes text with other labels. Make them all text or all numbers.", "y"
+        )
     if not (keep_order and is_declared_factor(series)):
         labels.sort()
     if all(is_text):
-        check_spellings(labels, "`y`", is_declared_factor(series))
+        check_spellings(labels, Place("y"), is_declared_factor(series))
     places = [labels.index(label) if level_text(label) else np.nan for label in values]
     return np.array([*places, np.nan])[codes], np.array(labels, dtype=object if all(is_text) else None)
 
@@ -125,7 +150,7 @@ def class_codes(classes: Array, y: Any) -> Array:
 def guess_family(y: Any, most_classes: int = 10) -> Family:
     """Labels, two values or a few integers are classes; anything else is a measurement."""
     series = as_series("y", y)
-    if kind_of(series, "y") != "number":
+    if kind_of(series, Place("y")) != "number":
         return default_family(CLASSES)
     is_few = series.nunique() <= (most_classes if series.dtype.kind in "iu" else 2)
     return default_family(CLASSES if is_few and not (numeric_target(series) % 1 > 0).any() else NUMBER)
@@ -136,16 +161,16 @@ def read_offset(n_rows: int, offset: Any, exposure: Any, family: Family) -> tupl
     if exposure is not None:
         if not family.takes_exposure or offset is not None:
             rates = listing((name for name, each in FAMILIES.items() if each.takes_exposure), mark='"')
-            raise InputError(f"`exposure` goes with `family` {rates}, and not together with `offset`.")
+            raise InputError(f"`exposure` goes with `family` {rates}, and not together with `offset`.", "exposure")
         values = as_numbers("exposure", exposure, n_rows)
         if not (np.isfinite(values) & (values > 0)).all():
-            raise InputError("`exposure` must be positive and finite in every row.")
+            raise InputError("`exposure` must be positive and finite in every row.", "exposure")
         return np.log(values), "exposure"
     if offset is None:
         return None, ""
     values = as_numbers("offset", offset, n_rows)
     if not np.isfinite(values).all():
-        raise InputError("`offset` must be finite in every row.")
+        raise InputError("`offset` must be finite in every row.", "offset")
     return values, "offset"
 
 
@@ -155,7 +180,7 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
         return None
     codes = pd.factorize(as_series("groups", groups))[0]
     if len(codes) != n_rows or (codes < 0).any():
-        raise InputError(f"`groups` needs a label for each of the {n_rows} rows, with none missing.")
+        raise InputError(f"`groups` needs a label for each of the {n_rows} rows, with none missing.", "groups")
     return codes
 
 
@@ -173,42 +198,62 @@ def read_training(
     frame, weight = read_frame(X), sample_weight
     n = len(frame.index)
     if y is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.", "y")
     if not frame.names:
-        raise InputError(f"`X` has 0 feature(s) (shape=({n}, 0)) while a minimum of 1 is required.")
+        raise InputError(
+            lambda say: f"{say.name('X')} has 0 feature(s) (shape=({n}, 0)) while a minimum of 1 is required.", "X"
+        )
     classes = None
     if family.target == CLASSES:
         target, classes = class_target(y, keep_class_order)
     else:
         target = survival_target(y) if family.target == SURVIVAL else numeric_target(y)
     if len(target) != n:
-        raise InputError(f"`X` has {n} rows but `y` has {len(target)}: inconsistent numbers of samples.")
+        raise InputError(
+            lambda say: (
+                f"{say.name('X')} has {n} rows but {say.name('y')} has {len(target)}: inconsistent numbers of samples."
+            ),
+            "X",
+        )
     refuse_misaligned(X=X, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure)
     offset, offset_name = read_offset(n, offset, exposure, family)
     groups = read_groups(groups, n)
 
     usable = ~np.isnan(target if target.ndim == 1 else target.sum(axis=1))
     if n and not usable.any():
-        raise InputError("`y` is missing (NaN) in every row.")
+        raise InputError(lambda say: f"{say.name('y')} is missing (NaN) in every row.", "y")
     if not usable.all():
         warn(f"Dropped {n - usable.sum()} row(s) with a missing target.", DataWarning)
     if weight is not None:
         weight = as_numbers("sample_weight", weight, n)
         if not (np.isfinite(weight) & (weight >= 0))[usable].all() or not weight[usable].any():
-            raise InputError("`sample_weight` must be finite and non-negative, with some weight above zero.")
+            raise InputError(
+                lambda say: (
+                    f"{say.name('sample_weight')} must be finite and non-negative, with some weight above zero."
+                ),
+                "sample_weight",
+            )
         usable &= weight > 0
     rows = np.flatnonzero(usable)
     if classes is not None and len(rows) > 1 and np.ptp(target[rows]) == 0:
-        raise InputError("`y` is constant: it has only one class, so there is nothing to tell apart.")
+        raise InputError(
+            lambda say: f"{say.name('y')} is constant: it has only one class, so there is nothing to tell apart.", "y"
+        )
     if len(rows) < MIN_ROWS:
-        raise InputError(f"Too few rows: `X` has {len(rows)} sample(s) to learn from, and a fit needs {MIN_ROWS}.")
+        raise InputError(
+            lambda say: (
+                f"Too few rows: {say.name('X')} has {len(rows)} {say.either('sample', 'row')}(s) to learn from, "
+                f"and a fit needs {MIN_ROWS}."
+            ),
+            "X",
+        )
     if len(rows) < n:
         frame, target = frame.take(rows), target[rows]
         weight, offset, groups = (None if v is None else v[rows] for v in (weight, offset, groups))
     if groups is not None:
         groups = pd.factorize(groups)[0]
         if groups.max() < 3:
-            raise InputError(f"`groups` has {groups.max() + 1} group(s), too few to split; a fit needs 4.")
+            raise InputError(f"`groups` has {groups.max() + 1} group(s), too few to split; a fit needs 4.", "groups")
 
     if classes is not None:
         present, target = np.unique(target.astype(int), return_inverse=True)

@@ -42,17 +42,22 @@ def _split_scale(term: Term) -> tuple[Term, float]:
 
 
 class Reader:
-    def __init__(self, encoding: Encoding, what: str) -> None:
-        self.encoding, self.what = encoding, what
+    def __init__(self, encoding: Encoding, argument: str) -> None:
+        self.encoding, self.argument = encoding, argument
         self.places = {source.name: place for place, source in enumerate(encoding.sources)}
         self.features = {feature: position for position, feature in enumerate(encoding.features)}
 
     def fail(self, node: Node, problem: str) -> ParseError:
-        return ParseError(f"Cannot use {deparse(node)[:80]} in {self.what}: {problem}.")
+        return ParseError(f"Cannot use {deparse(node)[:80]} in `{self.argument}`: {problem}.", self.argument)
 
     def place(self, node: Node) -> int:
         if not isinstance(node, Name) or node.text not in self.places:
-            raise self.fail(node, "`X` has no such column")
+            raise ParseError(
+                lambda say: (
+                    f"Cannot use {deparse(node)[:80]} in `{self.argument}`: {say.name('X')} has no such column."
+                ),
+                self.argument,
+            )
         if node.text in self.encoding.left_out:
             raise self.fail(node, f"the column is {self.encoding.left_out[node.text]}")
         return self.places[node.text]
@@ -198,14 +203,14 @@ def _right_side(text: str) -> str:
     return text
 
 
-def equation_terms(text: str, encoding: Encoding, what: str) -> list[Term]:
+def equation_terms(text: str, encoding: Encoding, argument: str) -> list[Term]:
     """The terms of an equation, without its left side, its coefficients, its intercept or a closing note."""
-    reader, terms = Reader(encoding, what), []
+    reader, terms = Reader(encoding, argument), []
     lines = [text] if len(text) > syntax.MAX_TEXT_LENGTH else [_NOTE.sub("", text)]
     if lines[0].startswith("score("):
         lines = lines[0].splitlines()[:1]
     with np.errstate(all="ignore"):
-        for summand in _summands(syntax.parse(_right_side(lines[0]), what)):
+        for summand in _summands(syntax.parse(_right_side(lines[0]), argument)):
             term = _split_scale(reader.term(summand))[0]
             if not _is_finite(term):
                 raise reader.fail(summand, "a constant in it is not a finite number")
@@ -219,15 +224,15 @@ def required_terms(texts: Sequence[str], encoding: Encoding) -> list[Term]:
     places = {source.name: place for place, source in enumerate(encoding.sources)}
     terms: list[Term] = []
     for text in texts:
-        node = Name(text) if text in places else syntax.parse(text, "`required`")
+        node = Name(text) if text in places else syntax.parse(text, "required")
         if isinstance(node, Name):
-            place = Reader(encoding, "`required`").place(node)
+            place = Reader(encoding, "required").place(node)
             own = [j for j, feature in enumerate(encoding.features) if feature.source == place]
             levels = [j for j in own if encoding.features[j].role == "level"]
             is_complete = len(levels) == len(encoding.sources[place].levels) > 0
             terms += [Column(j) for j in own if not (is_complete and j == levels[-1])]
-        elif found := equation_terms(text, encoding, "`required`"):
+        elif found := equation_terms(text, encoding, "required"):
             terms += found
         else:
-            raise InputError(f"`required` holds {text!r}, which reads no column.")
+            raise InputError(f"`required` holds {text!r}, which reads no column.", "required")
     return list(dict.fromkeys(terms))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...base.arrays import Array
+from ...errors import Place
 from ...rlang.deparse import number_text
 from ...table.containers import Frame
 from ...table.r_columns import RAttributes
@@ -197,7 +198,7 @@ def as_date(x: Vector) -> Vector:
 def read_column(frame: Frame, position: int) -> Vector:
     """The column as R holds it: nothing is trimmed, and a factor keeps its unused levels."""
     series, name = frame.column(position), frame.names[position]
-    kind, known = kind_of(series, name), frame.r_attributes.get(name, RAttributes())
+    kind, known = kind_of(series, Place("data", name)), frame.r_attributes.get(name, RAttributes())
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, levels = series.cat.codes.to_numpy(), [_label(level) for level in series.cat.categories]
         if known.na_level >= 0:

@@ -90,17 +90,17 @@ class LawSearch(Archive):
     def _search_widely(self) -> None:
         additions = Additions(self.space, self.target.columns, self.features, 900)
         atoms = law_atoms(self.space, self.features)
-        stages = (
-            lambda: self._scan_factors(0.0, additions),
-            lambda: self.refine(plain_sums(self.space, self.target, atoms)),
-            lambda: self.refine(linked_sums(self.space, self.target, atoms, self.noise)),
-            lambda: self._grow(additions, rounds=2, leaders=2),
-            lambda: self._scan_beyond_offset(additions),
-            lambda: self._grow(additions, rounds=2, leaders=1),
-        )
-        for number, stage in enumerate(stages, 1):
+        stages = {
+            "factor scan": lambda: self._scan_factors(0.0, additions),
+            "plain sums": lambda: self.refine(plain_sums(self.space, self.target, atoms)),
+            "linked sums": lambda: self.refine(linked_sums(self.space, self.target, atoms, self.noise)),
+            "growth": lambda: self._grow(additions, rounds=2, leaders=2),
+            "scan beyond an offset": lambda: self._scan_beyond_offset(additions),
+            "last growth": lambda: self._grow(additions, rounds=2, leaders=1),
+        }
+        for number, (name, stage) in enumerate(stages.items(), 1):
             stage()
-            self.space.report(f"closed forms, stage {number}: {len(self.ranked[0].terms)} terms")
+            self.space.report(f"closed forms, {name}: {len(self.ranked[0].terms)} terms")
             if self._is_settled(additions, confirmed=True) or not self._is_promising(number > 1):
                 return
 

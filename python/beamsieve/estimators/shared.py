@@ -1,0 +1,395 @@
+"""What the estimators share: fitting, the fitted attributes, pickling and the ways to show a model."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from ..base.arrays import Array
+from ..base.help import documented
+from ..errors import InputError
+from ..families.family import SURVIVAL, Family
+from ..fit.assemble import fit_equation
+from ..fit.options import Options, checked
+from ..model import Model
+from ..output import latex, plot_data, plots, python_code, r_code, storage, symbolic, text
+from ..output.summary import Summary, summary_of
+from ..table.containers import refuse_misaligned
+from ..table.read import as_numbers
+from ..table.targets import Training, read_training
+
+Self = TypeVar("Self", bound="EquationEstimator")
+ATTRIBUTES = """coef_, intercept_ : ndarray
+    A coefficient for each of `formulas()`, and the constant. For classes, a row for each equation.
+selection_report_ : list of dict
+    For each candidate: `formula`, `statistic`, `p_value`, `q_value`, `screened` and `kept`.
+input_report_ : list of dict or None
+    With `input_test`, for each term and column: `formula`, `column`, `p_value`, `q_value` and `null_rejected`.
+certification_result_ : CertificationResult or None
+    With `parsimony_holdout`, the re-test.
+equations_ : list of dict
+    For each step of the forward path: `formula`, `complexity`, `r2`, `gain` and `fitted`.
+fdr_controlled_ : bool
+    False if the rows look dependent, which withdraws the guarantee.
+fdr_scope_ : str or None
+    What the guarantee covers: the "screened set" or the "printed equation".
+discounted_rows_ : list
+    Labels of the rows left out as mistyped.
+left_out_columns_ : dict
+    The columns that could not be used, with the reason.
+n_features_in_, feature_names_in_ : int, ndarray
+    The number of columns in `fit`, and their names if they had any."""
+# The attributes that `_adopt` takes from the model.
+_DERIVED = frozenset([
+    "n_features_in_", "feature_names_in_", "coef_", "intercept_", "selection_report_", "input_report_", "equations_",
+    "fdr_controlled_", "fdr_scope_", "discounted_rows_", "left_out_columns_", "certification_result_",
+])  # fmt: skip
+
+
+@documented()
+@dataclass(frozen=True)
+class CertificationResult:
+    """The re-test on the rows that `parsimony_holdout` held back.
+
+    Attributes
+    ----------
+    test : str
+        "marginal" or "conditional".
+    formulas, p_values, q_values : list
+        The terms that entered the re-test, and their results.
+    selected : list of str
+        Those that passed.
+    n_selected : int
+        Their number.
+
+    Examples
+    --------
+    $data
+    >>> bs.BeamFeatRegressor(parsimony_holdout=0.5).fit(X, y).certification_result_.selected
+    ['(x0 * x1)']
+    """
+
+    test: str
+    formulas: list[str]
+    p_values: list[float]
+    q_values: list[float]
+    selected: list[str]
+
+    @property
+    def n_selected(self) -> int:
+        return len(self.selected)
+
+
+class EquationEstimator(Options, BaseEstimator):
+    """Subclasses choose the family, and say what is predicted and scored."""
+
+    def _family(self, y: Any) -> Family:
+        raise NotImplementedError
+
+    def _training(self, X: Any, y: Any, **fit_arguments: Any) -> Training:
+        family = self._family(y)
+        if family.target != SURVIVAL and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        return read_training(X, y, family, **fit_arguments)
+
+    def _fit(self: Self, X: Any, y: Any, **fit_arguments: Any) -> Self:
+        options, target = checked(self), text.target_label(getattr(y, "name", None))
+        return self._adopt(fit_equation(self._training(X, y, **fit_arguments), options, target))
+
+    def _adopt(self: Self, model: Model) -> Self:
+        evidence = model.evidence
+        self.model_ = model
+        self.n_features_in_ = len(model.encoding.sources)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.encoding.is_named:
+            self.feature_names_in_ = np.array([source.name for source in model.encoding.sources], dtype=object)
+        if model.classes is None:
+            self.coef_, self.intercept_ = model.slopes[0], model.intercept[0]
+        else:
+            self.coef_, self.intercept_, self.classes_ = model.slopes, model.intercept, model.classes
+        self.selection_report_ = [test._asdict() for test in evidence.selection]
+        self.input_report_ = None if evidence.inputs is None else [test._asdict() for test in evidence.inputs]
+        self.equations_ = [
+            step._asdict() | {"fitted": size == evidence.path_size} for size, step in enumerate(evidence.path, 1)
+        ]
+        self.fdr_controlled_, self.fdr_scope_ = evidence.scope is not None, evidence.scope
+        self.discounted_rows_, self.left_out_columns_ = evidence.discounted, model.encoding.left_out
+        self.certification_result_ = None
+        if (rows := evidence.retest) is not None:
+            formulas, p_values, q_values = (
+                [getattr(row, key) for row in rows] for key in ("formula", "p_value", "q_value")
+            )
+            selected = [row.formula for row in rows if row.screened]
+            test = model.options["certify_test"]
+            self.certification_result_ = CertificationResult(test, formulas, p_values, q_values, selected)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the saved format, so it holds no more than a file and needs no internal class."""
+        state = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        if "model_" in state:
+            state["model_"] = storage.dumps(self.model_)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if isinstance(saved := state.get("model_"), str):
+            # JSON would turn intervals and dates among the classes into text.
+            self._adopt(replace(storage.loads(saved, "The pickled model")[0], classes=state.get("classes_")))
+        elif saved is not None:
+            self._adopt(storage.from_old_pickle(saved))
+
+    @property
+    def _model(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    def _linear(self, X: Any, offset: Any = None, exposure: Any = None) -> Array:
+        refuse_misaligned(X=X, offset=offset, exposure=exposure)
+        return self._model.linear(self._model.term_values(X, type(self).__name__), offset, exposure)
+
+    @staticmethod
+    def _scored(X: Any, y: Any, sample_weight: Any, observed: Array, predicted: Array) -> tuple[Array, Array, Array]:
+        """Observed and predicted values and weights, in the rows that have a target."""
+        if len(observed) != len(predicted):
+            raise InputError(
+                lambda say: f"{say.name('X')} has {len(predicted)} rows but {say.name('y')} has {len(observed)}.", "X"
+            )
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
+        n = len(observed)
+        weight = np.ones(n) if sample_weight is None else as_numbers("sample_weight", sample_weight, n)
+        known = ~np.isnan(observed.reshape(n, -1)).any(axis=1)
+        return observed[known], predicted[known], weight[known]
+
+    @documented()
+    def formulas(self) -> list[str]:
+        """The printed terms.
+
+        Returns
+        -------
+        list of str
+            The required terms first, in the order of `coef_`.
+
+        Examples
+        --------
+        $regressor
+        >>> model.formulas()
+        ['(x0 * x1)']
+        """
+        return list(self._model.formulas)
+
+    @documented()
+    def equation(self, max_terms: int | None = None) -> str:
+        """The equation, with enough digits to reproduce `predict`.
+
+        Parameters
+        ----------
+        max_terms : int, optional
+            Most terms to show. The model is not changed.
+
+        Returns
+        -------
+        str
+            A line for each output. A closing bracket says how the terms were chosen.
+
+        Examples
+        --------
+        $regressor
+        >>> model.equation()
+        'y = 2*(x0 * x1)   [1 of ... certified terms; ...]'
+        """
+        return text.equation(self._model, max_terms)
+
+    @documented()
+    def equations(self) -> str:
+        """The forward path. No guarantee covers a line chosen from it.
+
+        Returns
+        -------
+        str
+            One equation a line, with its size and fit, and the fitted one marked.
+
+        Examples
+        --------
+        $regressor
+        >>> print(model.equations())
+        Forward path ...
+        *  1 ... y ~ (x0 * x1)
+        ...
+        """
+        return text.equations(self._model)
+
+    @documented()
+    def summary(self) -> Summary:
+        """Each term's coefficient and q-value, and what is and is not certified.
+
+        Returns
+        -------
+        Summary
+            Prints as a report, and has `equation`, `table` and `statement`.
+
+        Examples
+        --------
+        $regressor
+        >>> model.summary().table["role"].tolist()
+        ['intercept', 'certified']
+        """
+        return summary_of(self._model)
+
+    @documented()
+    def latex(self) -> str:
+        r"""The equation as LaTeX.
+
+        Returns
+        -------
+        str
+            Mathematics, without enclosing dollars.
+
+        Examples
+        --------
+        $regressor
+        >>> print(model.latex())
+        y = 2 \, x_{0} \cdot x_{1}
+        """
+        return latex.equation(self._model)
+
+    @documented()
+    def to_sympy(self) -> Any:
+        """The right side of the equation for SymPy (the `sympy` extra).
+
+        Returns
+        -------
+        sympy.Expr or dict
+            With three or more classes, an expression for each.
+
+        Examples
+        --------
+        $regressor
+        >>> sorted(map(str, model.to_sympy().free_symbols))
+        ['x0', 'x1']
+        """
+        return symbolic.expression(self._model)
+
+    @documented()
+    def to_python(self, name: str = "predict") -> str:
+        """The model as a standalone Python function of a table.
+
+        Parameters
+        ----------
+        name : str, default="predict"
+            The function's name.
+
+        Returns
+        -------
+        str
+            Source code that needs only NumPy and pandas.
+
+        Examples
+        --------
+        $regressor
+        >>> print(model.to_python("area"))
+        def area(data):
+        ...
+        """
+        return python_code.python_function(self._model, name)
+
+    @documented()
+    def to_r(self, name: str = "predict_equation") -> str:
+        """The model as a standalone R function of a data frame.
+
+        Parameters
+        ----------
+        name : str, default="predict_equation"
+            The function's name.
+
+        Returns
+        -------
+        str
+            Source code that needs only base R.
+
+        Examples
+        --------
+        $regressor
+        >>> print(model.to_r("area"))
+        # For each row, the expected value.
+        area <- function(data) {
+        ...
+        """
+        return r_code.r_function(self._model, name)
+
+    @documented()
+    def r_terms(self) -> list[str]:
+        """The printed terms as R formula terms, for `sample_candidate_formulas`.
+
+        Returns
+        -------
+        list of str
+            Each gives one numeric column.
+
+        Examples
+        --------
+        $regressor
+        >>> model.r_terms()
+        ['I(x0 * x1)']
+        """
+        return r_code.r_formula_terms(self._model, {})
+
+    @documented()
+    def plot(
+        self, kind: str = "effects", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any
+    ) -> Any:
+        """Draw the model with matplotlib (the `plot` extra).
+
+        Parameters
+        ----------
+        kind : {"effects", "path", "fit"}, default="effects"
+            The range of each term's effect, the fit by equation size, or observed against predicted.
+        X, y : table and vector, optional
+            The rows for "fit", since a model keeps none.
+        $ax
+        **predict_arguments
+            The `offset` or `exposure` of those rows.
+
+        Returns
+        -------
+        $axes
+
+        Examples
+        --------
+        $regressor
+        >>> model.plot("fit", X, y).get_title()
+        'Observed against predicted'
+        """
+        return plots.draw(plot_data.of_model(self._model, kind, X, y, **predict_arguments), ax)
+
+    @documented()
+    def save(self, path: str | PathLike) -> None:
+        """Write the model as JSON, which `beamsieve.load` and R's `load_model()` read.
+
+        The file holds no rows, no row labels, and no values of columns that the equation does not read.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced in one step.
+
+        Examples
+        --------
+        $regressor
+        $saving
+        """
+        storage.write(path, storage.dumps(self._model, isinstance(self, TransformerMixin)))
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        if not hasattr(self, "model_"):
+            return super()._repr_mimebundle_(**kwargs)
+        return {"text/plain": self.equation(), "text/latex": f"$${self.latex()}$$"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,108 @@
+"""What each option means, for `help()` in Python and `?beamsieve` in R."""
+
+import textwrap
+from collections.abc import Iterable
+from dataclasses import fields
+
+from ..errors import PythonWords
+from ..search.grammar import BINARY_OPS, FITTED_OPS, UNARY_OPS
+from .options import Options
+
+
+def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
+    """For each option, its type in Python and its description."""
+    none, no = say.value(None), say.value(False)
+
+    def quoted(names: Iterable[str]) -> str:
+        return ", ".join(f'"{name}"' for name in names)
+
+    return {
+        "max_depth": (
+            "int",
+            "Most levels of operators in a term: `a * b` has one, `log(a) * b` two and a plain column none.",
+        ),
+        "beam_width": ("int", "Terms carried from one round of the search to the next."),
+        "max_features": ("int or None", f"Most candidate terms that the screen tests. {none} allows up to about 150."),
+        "max_inputs": ("int or None", "Most columns in one term."),
+        "max_search_rows": (
+            "int or None",
+            f"Most rows that the search reads. {none} allows 4,000, and fewer on very wide tables.",
+        ),
+        "unary_ops": ("sequence of str", f"The functions that terms may use, among {quoted(UNARY_OPS)}."),
+        "binary_ops": ("sequence of str", f"The ways to combine columns, among {quoted(BINARY_OPS)}."),
+        "fitted_ops": (
+            '"auto" or sequence of str',
+            f"The forms with a fitted constant inside, among {quoted(FITTED_OPS)}. "
+            '"auto" allows each whose plain form is in `unary_ops`.',
+        ),
+        "units": (
+            "mapping, sequence or None",
+            "A unit for each column, by name or in order, to keep terms dimensionally valid. Units are read by "
+            'the Python package pint, and need a true zero: "K", not "degC".',
+        ),
+        "required": (
+            "str, sequence of str or None",
+            'Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are searched '
+            "and tested given them.",
+        ),
+        "selection_holdout": ("float", "Share of the rows, or groups, that the search never sees and the screen uses."),
+        "target_fdr": ("float", "The false discovery rate of every test."),
+        "selection_correction": (
+            '{"by", "bh"}',
+            '"by" (Benjamini-Yekutieli) holds under any dependence among the tests. "bh" (Benjamini-Hochberg) finds '
+            "more, and assumes positive dependence.",
+        ),
+        "input_test": ("bool", "Also test each column inside each term, and drop the terms in which a column fails."),
+        "parsimony": (
+            '"forward" or None',
+            f'"forward" chooses a short equation from the certified terms. {none} fits them all, so that the '
+            "guarantee covers the printed equation.",
+        ),
+        "parsimony_tol": ("float", "Least gain in R-squared for which the forward step adds a term."),
+        "parsimony_penalty": (
+            "float",
+            "Multiplies the price of complexity in the forward step; 0 leaves only `parsimony_tol`.",
+        ),
+        "parsimony_alpha": (
+            "float or None",
+            "Also stop at the first term whose gain chance would reach with this probability.",
+        ),
+        "parsimony_holdout": (
+            "float or None",
+            "Share of the screen's rows kept back to re-test the printed terms and to give confidence intervals.",
+        ),
+        "certify_test": (
+            '{"marginal", "conditional"}',
+            'Whether that re-test takes each term alone or given the others. "conditional" is not for classes, and '
+            "after the forward step it needs `parsimony_alpha`.",
+        ),
+        "shrinkage": (
+            "bool",
+            f"Shrink the coefficients where that clearly predicts better. {no} keeps maximum likelihood.",
+        ),
+        "outliers": (
+            '{"discount", "keep"}',
+            '"discount" leaves out, by name, rows with a value that looks mistyped. "keep" uses every row.',
+        ),
+        "n_jobs": ("int or None", "Threads; -1 uses every core. The result does not depend on it."),
+        "random_state": (
+            "int, generator or None",
+            f"Seed of the splits and the permutations. {none} follows the global stream; the model records it.",
+        ),
+        "verbose": ("int", "Above 0, report progress on standard error."),
+    }
+
+
+def shown_defaults(say: PythonWords) -> dict[str, str]:
+    return {
+        field.name: "all" if isinstance(field.default, tuple) else say.value(field.default).replace("'", '"')
+        for field in fields(Options)
+    }
+
+
+def numpydoc_options() -> str:
+    defaults = shown_defaults(PythonWords())
+    return "\n".join(
+        f"{name} : {kind}, default={defaults[name]}\n{textwrap.indent(textwrap.fill(text, 96), '    ')}"
+        for name, (kind, text) in option_help(PythonWords()).items()
+    )

@@ -15,7 +15,8 @@ beamsieve(formula, data, ..., family = NULL, weights = NULL, groups = NULL)
 \item{...}{Options, listed below.}
 
 \item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"multinomial"}, \code{"poisson"}, \code{"cox"} or a family object. By default a
-number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model.}
+number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model. A classifier
+is binomial for two classes and multinomial for more.}
 
 \item{weights}{Weights of the rows: a column of \code{data}, its name, or a vector.}
 
@@ -39,7 +40,7 @@ result as the Python estimators.
 Default: 7.}
 \item{\code{beam_width}}{Terms carried from one round of the search to the next. Default: 24.}
 \item{\code{max_features}}{Most candidate terms that the screen tests. NULL allows up to about 150. Default: NULL.}
-\item{\code{max_inputs}}{Most columns in one term. Default: NULL.}
+\item{\code{max_inputs}}{Most columns in one term. NULL sets no limit. Default: NULL.}
 \item{\code{max_search_rows}}{Most rows that the search reads. NULL allows 4,000, and fewer on very wide tables. Default:
 NULL.}
 \item{\code{unary_ops}}{The functions that terms may use, among "sqrt", "reciprocal", "square", "abs", "exp", "tanh",
@@ -59,7 +60,7 @@ searched and tested given them. Default: NULL.}
 \item{\code{input_test}}{Also test each column inside each term, and drop the terms in which a column fails. Default:
 FALSE.}
 \item{\code{parsimony}}{"forward" chooses a short equation from the certified terms. NULL fits them all, so that the
-guarantee covers the printed equation. Default: "forward".}
+guarantee covers the printed equation, unless \code{input_test} drops some. Default: "forward".}
 \item{\code{parsimony_tol}}{Least gain in R-squared for which the forward step adds a term. Default: 0.001.}
 \item{\code{parsimony_penalty}}{Multiplies the price of complexity in the forward step; 0 leaves only \code{parsimony_tol}.
 Default: 1.}

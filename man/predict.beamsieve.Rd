@@ -26,7 +26,8 @@ model \code{"martingale"} (the default) or \code{"deviance"}.}
 
 \item{times}{Times for \code{type = "survival"}; by default the training data's event times.}
 
-\item{offset}{The offset of the new rows, for a loaded model. A fit with \code{offset()} computes its own.}
+\item{offset}{The offset of the new rows, for a loaded model; by default their column \code{offset} or the log
+of \code{exposure}. A fit with \code{offset()} computes its own.}
 
 \item{...}{Must be empty.}
 }

@@ -27,7 +27,8 @@ screen_equation(
 \item{data}{A data frame. Factors, text, logicals, dates and missing predictors are all fine.}
 
 \item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"multinomial"}, \code{"poisson"}, \code{"cox"} or a family object. By default a
-number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model.}
+number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model. A classifier
+is binomial for two classes and multinomial for more.}
 
 \item{weights}{Weights of the rows: a column of \code{data}, its name, or a vector.}
 

@@ -5,6 +5,7 @@
 \alias{model.frame.beamsieve}
 \alias{terms.beamsieve}
 \alias{model.matrix.beamsieve}
+\alias{na.action.beamsieve}
 \alias{weights.beamsieve}
 \alias{deviance.beamsieve}
 \alias{nobs.beamsieve}
@@ -17,6 +18,8 @@
 \method{terms}{beamsieve}(x, ...)
 
 \method{model.matrix}{beamsieve}(object, data = NULL, ...)
+
+\method{na.action}{beamsieve}(object, ...)
 
 \method{weights}{beamsieve}(object, ...)
 
@@ -39,7 +42,8 @@ Otherwise must be empty.}
 \item{use.fallback}{Has no effect, since the number of rows is always known.}
 }
 \value{
-As for \code{\link[=lm]{lm()}}. \code{weights()} has a value for each row of the data, like \code{\link[=residuals]{residuals()}}.
+As for \code{\link[=lm]{lm()}} with \code{\link[=na.exclude]{na.exclude()}}: \code{weights()} and \code{\link[=residuals]{residuals()}} have a value for each row of the data,
+and \code{na.action()} gives the rows that the fit left out.
 }
 \description{
 \code{update()} runs the search again. In its formula \code{.} stands for the response and the columns that were searched,

@@ -9,7 +9,8 @@
 #' @param data A data frame. Factors, text, logicals, dates and missing predictors are all fine.
 #' @param ... Options, listed below.
 #' @param family `"gaussian"`, `"binomial"`, `"multinomial"`, `"poisson"`, `"cox"` or a family object. By default a
-#'   number is Gaussian, a factor, text or logical gives a classifier, and `Surv()` gives a Cox model.
+#'   number is Gaussian, a factor, text or logical gives a classifier, and `Surv()` gives a Cox model. A classifier
+#'   is binomial for two classes and multinomial for more.
 #' @param weights Weights of the rows: a column of `data`, its name, or a vector.
 #' @param groups The subject or cluster of each row, given like `weights`. Groups stay whole in every split
 #'   and are the unit of every test. The columns of `weights` and `groups` are not part of `.`.
@@ -25,6 +26,12 @@
 #' @export
 beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups = NULL) {
   data <- check_data(data)
+  if (length(borrowed <- intersect(...names(), c("subset", "na.action", "offset", "exposure")))) {
+    refuse(c(
+      "Unknown argument{?s} {.arg {borrowed}}.",
+      i = "Subset {.arg data} first, and write any offset in the formula, as in {.code + offset(log(years))}."
+    ), argument = borrowed[1])
+  }
   prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
   options <- list(...)
   if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
@@ -78,7 +85,8 @@ new_beamsieve <- function(reply, blueprint = NULL) {
   if (nrow(coefficients) == 1) coefficients <- stats::setNames(c(coefficients), colnames(coefficients))
   blueprint <- blueprint %||% list(
     response = as.name(reply$target), predictors = stats::setNames(lapply(columns, as.name), columns),
-    env = globalenv()
+    offsets = lapply(str2expression(reply$offset), function(offset) call("offset", offset)),
+    env = globalenv(), is_loaded = TRUE
   )
   blueprint$read <- blueprint$predictors[columns]
   reports <- c("selection_report", "input_report", "certification_result")

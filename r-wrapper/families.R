@@ -9,13 +9,12 @@ family_name <- function(family, call) {
   if (!inherits(family, "family")) {
     return(family)
   }
-  links <- known_families(call)$links
-  name <- tolower(family$family)
-  if (!identical(family$link, unname(links[name]))) {
-    choices <- sprintf("%s(\"%s\")", names(links), links) # nolint: object_usage.
-    refuse("As a family object, {.arg family} must be {.or {.code {choices}}}.", call)
+  objects <- known_families(call)$objects
+  written <- sprintf("%s(\"%s\")", family$family, family$link)
+  if (!written %in% names(objects)) {
+    refuse("As a family object, {.arg family} must be {.or {.code {names(objects)}}}.", call)
   }
-  name
+  objects[[written]]
 }
 
 read_family <- function(family, response, call) {

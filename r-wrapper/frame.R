@@ -51,10 +51,10 @@ refuse_specials <- function(variables, call) {
   }
 }
 
-# A bare name must be a column: a variable of that name elsewhere would be a silent mistake.
-evaluate_in <- function(expression, data, env, call, must_be_column = FALSE) {
-  if (is.name(expression) && must_be_column && !as.character(expression) %in% names(data)) {
-    refuse("The data have no column {.code {as.character(expression)}}.", call, "data", as.character(expression))
+# Given the name of the `table`, a bare name must be its column: a variable elsewhere would be a silent mistake.
+evaluate_in <- function(expression, data, env, call, table = NULL) {
+  if (is.name(expression) && !is.null(table) && !as.character(expression) %in% names(data)) {
+    refuse("The data have no column {.code {as.character(expression)}}.", call, table, as.character(expression))
   }
   value <- tryCatch(plain_column(eval(expression, data, env)), error = function(problem) {
     refuse("Cannot compute {.code {deparse1(expression)}}: {conditionMessage(problem)}", call, "formula")
@@ -66,11 +66,11 @@ evaluate_in <- function(expression, data, env, call, must_be_column = FALSE) {
   value
 }
 
-predictor_columns <- function(predictors, data, env, call) {
+predictor_columns <- function(predictors, data, env, call, table = "data") {
   is_plain <- names(predictors) %in% names(data) & vapply(predictors, is.name, logical(1))
   columns <- stats::setNames(unclass(data)[match(names(predictors), names(data))], names(predictors))
   for (name in names(predictors)[!is_plain]) {
-    value <- evaluate_in(predictors[[name]], data, env, call, must_be_column = TRUE)
+    value <- evaluate_in(predictors[[name]], data, env, call, table)
     if (NCOL(value) != 1) {
       refuse("{.code {name}} is a matrix. Give the plain column: the search finds its own transforms.", call, "formula")
     }
@@ -80,6 +80,10 @@ predictor_columns <- function(predictors, data, env, call) {
 }
 
 total_offset <- function(blueprint, data, call) {
+  # A loaded model reads its offset from a column, if there is one.
+  if (isTRUE(blueprint$is_loaded) && !all(unlist(lapply(blueprint$offsets, all.vars)) %in% names(data))) {
+    return(NULL)
+  }
   values <- lapply(blueprint$offsets, function(offset) evaluate_in(offset[[2]], data, blueprint$env, call))
   Reduce(`+`, values)
 }
@@ -91,7 +95,8 @@ model_rows <- function(formula, data, family, weights, groups, call = rlang::cal
     value <- tryCatch(rlang::eval_tidy(quosure, mask), error = function(problem) {
       refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call, name)
     })
-    if (rlang::is_string(value) && value %in% names(data)) {
+    if (rlang::is_string(value)) {
+      if (!value %in% names(data)) refuse("{.arg {name}} names no column: {.code {value}}.", call, name, value)
       return(list(value = data[[value]], column = value))
     }
     list(value = value, column = if (!is.null(value)) names(Filter(function(x) identical(x, value), data)))

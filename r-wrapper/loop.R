@@ -136,6 +136,7 @@ search_formulas <- function(predictors, response, data, family = NULL, metric = 
 
 #' @export
 print.beamsieve_search <- function(x, ...) {
+  if (is.null(x$headline)) print(x$outer[c("fold", "metric", "score", "baseline", "reason")])
   writeLines(c(x$headline, paste("Best on all rows:", deparse1(x$best$formula[[1]]))))
   print(x$weights, ...)
   invisible(x)

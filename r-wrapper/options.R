@@ -6,7 +6,7 @@
 #'   Default: 7.}
 #' \item{`beam_width`}{Terms carried from one round of the search to the next. Default: 24.}
 #' \item{`max_features`}{Most candidate terms that the screen tests. NULL allows up to about 150. Default: NULL.}
-#' \item{`max_inputs`}{Most columns in one term. Default: NULL.}
+#' \item{`max_inputs`}{Most columns in one term. NULL sets no limit. Default: NULL.}
 #' \item{`max_search_rows`}{Most rows that the search reads. NULL allows 4,000, and fewer on very wide tables. Default:
 #'   NULL.}
 #' \item{`unary_ops`}{The functions that terms may use, among "sqrt", "reciprocal", "square", "abs", "exp", "tanh",
@@ -26,7 +26,7 @@
 #' \item{`input_test`}{Also test each column inside each term, and drop the terms in which a column fails. Default:
 #'   FALSE.}
 #' \item{`parsimony`}{"forward" chooses a short equation from the certified terms. NULL fits them all, so that the
-#'   guarantee covers the printed equation. Default: "forward".}
+#'   guarantee covers the printed equation, unless `input_test` drops some. Default: "forward".}
 #' \item{`parsimony_tol`}{Least gain in R-squared for which the forward step adds a term. Default: 0.001.}
 #' \item{`parsimony_penalty`}{Multiplies the price of complexity in the forward step; 0 leaves only `parsimony_tol`.
 #'   Default: 1.}

@@ -27,7 +27,7 @@ autoplot.beamsieve <- function(object, type = c("effects", "path", "fit"), data 
 
 new_rows <- function(fit, data, call) {
   blueprint <- fit$blueprint
-  response <- evaluate_in(blueprint$response, data, blueprint$env, call)
+  response <- evaluate_in(blueprint$response, data, blueprint$env, call, if (is.null(fit$rows)) "data")
   pack_rows(new_columns(blueprint, data, call), response, fit$family, blueprint, data, call)
 }
 

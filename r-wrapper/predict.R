@@ -9,7 +9,8 @@
 #'   For residuals: `"response"` (the default), `"deviance"`, `"pearson"` or `"working"`, as for [glm()]; for a Cox
 #'   model `"martingale"` (the default) or `"deviance"`.
 #' @param times Times for `type = "survival"`; by default the training data's event times.
-#' @param offset The offset of the new rows, for a loaded model. A fit with `offset()` computes its own.
+#' @param offset The offset of the new rows, for a loaded model; by default their column `offset` or the log
+#'   of `exposure`. A fit with `offset()` computes its own.
 #' @param ... Must be empty.
 #' @return A vector or a matrix with a row for each row of the data, `NA` outside a term's domain.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
@@ -33,7 +34,7 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
   found <- ask(
     "predict",
     model = object$model,
-    table = pack_table(new_columns(blueprint, newdata, call), nrow(newdata)),
+    table = pack_table(new_columns(blueprint, newdata, call, "newdata"), nrow(newdata)),
     offset = pack_column(offset %||% total_offset(blueprint, newdata, call), "offset"),
     times = if (type == "survival") if (is.null(times)) "events" else as_doubles(times)
   )
@@ -46,8 +47,8 @@ check_times <- function(times, type, call = rlang::caller_env()) {
   }
 }
 
-new_columns <- function(blueprint, newdata, call) {
-  columns <- predictor_columns(blueprint$read, newdata, blueprint$env, call)
+new_columns <- function(blueprint, newdata, call, table = "data") {
+  columns <- predictor_columns(blueprint$read, newdata, blueprint$env, call, table)
   # A table with no columns would be matched by position.
   if (length(columns)) columns else list(unused = double(nrow(newdata)))
 }

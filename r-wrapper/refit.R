@@ -11,7 +11,8 @@
 #' @param use.fallback Has no effect, since the number of rows is always known.
 #' @param ... For `update()`, arguments of [beamsieve()] to change; `NULL` is passed on as the option's value.
 #'   Otherwise must be empty.
-#' @return As for [lm()]. `weights()` has a value for each row of the data, like [residuals()].
+#' @return As for [lm()] with [na.exclude()]: `weights()` and [residuals()] have a value for each row of the data,
+#'   and `na.action()` gives the rows that the fit left out.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Volume ~ ., trees)
 #' update(fit, . ~ . - Height)
@@ -82,6 +83,15 @@ model.matrix.beamsieve <- function(object, data = NULL, ...) {
   terms <- stats::delete.response(stats::terms(object))
   matrix <- stats::model.matrix(terms, frame_of(object, terms, data))
   if (is_survival(object)) matrix[, -1, drop = FALSE] else matrix
+}
+
+#' @rdname update.beamsieve
+#' @importFrom stats na.action
+#' @export
+na.action.beamsieve <- function(object, ...) { # nolint: object_name.
+  refuse_dots(...)
+  left_out <- setdiff(seq_len(NROW(object$data)), used_rows(object))
+  if (length(left_out)) structure(left_out, names = rownames(object$data)[left_out], class = "exclude")
 }
 
 #' @rdname update.beamsieve

@@ -126,6 +126,9 @@ pack_row_names <- function(data, call) {
 # An argument that the core checks itself: it must only arrive as what it is.
 pack_value <- function(x) {
   x <- if (is.factor(x)) as.character(x) else plain_column(x)
+  if (inherits(x, "beamsieve")) {
+    return(list(object = "fit"))
+  }
   if (is.list(x) || (is.atomic(x) && length(x) != 1 && !is.null(x))) {
     return(lapply(unname(as.list(x)), pack_value))
   }

@@ -34,7 +34,7 @@ _HOMES = {
     "sample_candidate_formulas": "formulas.sampling",
     "score_candidate_formulas": "formulas.scoring",
     "screen_equation": "reports.audit",
-    "search_formulas": "formulas.nested",
+    "search_formulas": "formulas.search",
     "stability_report": "reports.stability",
 }
 

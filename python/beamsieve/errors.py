@@ -98,19 +98,54 @@ class InputTypeError(InputError, TypeError):
 
 
 class LimitError(InputError):
-    """Input is past a documented limit of size or nesting."""
+    """Input is past a documented limit of size or nesting.
+
+    Examples
+    --------
+    >>> import beamsieve as bs
+    >>> bs.sample_candidate_formulas(["age"], n=10**8)
+    Traceback (most recent call last):
+    beamsieve.errors.LimitError: `n` is 100,000,000, past the limit of 10,000,000.
+    """
 
 
 class ParseError(InputError):
-    """Text is not a valid term, formula or equation."""
+    """Text is not a valid term, formula or equation.
+
+    Examples
+    --------
+    >>> import beamsieve as bs
+    >>> bs.sample_candidate_formulas(["log(age"])
+    Traceback (most recent call last):
+    beamsieve.errors.ParseError: Cannot read `predictors`: it ends too early ...
+    """
 
 
 class ModelFileError(InputError):
-    """A saved model is damaged or comes from a newer release."""
+    """A saved model is damaged or comes from a newer release.
+
+    Examples
+    --------
+    >>> import beamsieve as bs
+    >>> import os
+    >>> bs.load(os.devnull)
+    Traceback (most recent call last):
+    beamsieve.errors.ModelFileError: The file ... is damaged: ...
+    """
 
 
 class BeamsieveWarning(UserWarning):
-    """Base class of the package's warnings."""
+    """Base class of the package's warnings.
+
+    Examples
+    --------
+    >>> import warnings, beamsieve as bs
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bs.BeamsieveWarning)
+    ...     bs.sample_candidate_formulas(["age"], n=2)
+    Traceback (most recent call last):
+    beamsieve.errors.SamplingWarning: ...
+    """
 
     def __init__(self, message: Message) -> None:
         in_python, self.in_r = _wordings(message)
@@ -118,27 +153,92 @@ class BeamsieveWarning(UserWarning):
 
 
 class NoDiscoveriesWarning(BeamsieveWarning):
-    """No term passed a test."""
+    """No term passed a test.
+
+    Examples
+    --------
+    >>> import warnings, beamsieve as bs
+    >>> X = [[k] for k in range(1, 41)]
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bs.NoDiscoveriesWarning)
+    ...     bs.BeamFeatRegressor().fit(X, [0, 1] * 20)
+    Traceback (most recent call last):
+    beamsieve.errors.NoDiscoveriesWarning: No term passed the screen ...
+    """
 
 
 class DependenceWarning(BeamsieveWarning):
-    """Rows look dependent, so the guarantee is withdrawn."""
+    """Rows look dependent, so the guarantee is withdrawn.
+
+    Examples
+    --------
+    >>> import warnings, beamsieve as bs
+    >>> X = [[k] for k in range(1, 41)]
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bs.DependenceWarning)
+    ...     bs.screen_equation("x0", X, [k // 5 * 3 % 8 + k % 2 / 9 for k in range(40)])
+    Traceback (most recent call last):
+    beamsieve.errors.DependenceWarning: Neighbouring rows are alike, ...
+    """
 
 
 class DataWarning(BeamsieveWarning):
-    """Rows, columns or values were left out, merged or filled in."""
+    """Rows, columns or values were left out, merged or filled in.
+
+    Examples
+    --------
+    >>> import warnings, beamsieve as bs
+    >>> X = [[k] for k in range(1, 41)]
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bs.DataWarning)
+    ...     bs.BeamFeatRegressor().fit(X, [None, *range(39)])
+    Traceback (most recent call last):
+    beamsieve.errors.DataWarning: Dropped 1 row(s) with a missing target.
+    """
 
 
 class ExtrapolationWarning(BeamsieveWarning):
-    """New rows lie outside a term's domain or far beyond its training range."""
+    """New rows lie outside a term's domain or far beyond its training range.
+
+    Examples
+    --------
+    >>> import warnings, beamsieve as bs
+    >>> X = [[k] for k in range(1, 41)]
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bs.ExtrapolationWarning)
+    ...     bs.BeamFeatRegressor().fit(X, range(40)).predict([[500]])
+    Traceback (most recent call last):
+    beamsieve.errors.ExtrapolationWarning: Far beyond the training range of x0 in 1 row(s).
+    """
 
 
 class SeparationWarning(BeamsieveWarning):
-    """A term separates the outcomes, so the data do not bound its coefficient."""
+    """A term separates the outcomes, so the data do not bound its coefficient.
+
+    Examples
+    --------
+    >>> import warnings, beamsieve as bs
+    >>> X = [[k] for k in range(1, 41)]
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bs.SeparationWarning)
+    ...     bs.BeamFeatClassifier(required="x0").fit(X, [0] * 20 + [1] * 20)
+    Traceback (most recent call last):
+    beamsieve.errors.SeparationWarning: The outcomes are separated by x0...
+    """
 
 
 class SamplingWarning(BeamsieveWarning):
-    """Fewer formulas were found than asked for."""
+    """Fewer formulas were found than asked for.
+
+    Examples
+    --------
+    >>> import warnings, beamsieve as bs
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bs.SamplingWarning)
+    ...     bs.sample_candidate_formulas(["age"], n=2)
+    Traceback (most recent call last):
+    beamsieve.errors.SamplingWarning: Found only 1 of 2 formulas ...
+    """
 
 
 _is_quiet = ContextVar("is_quiet", default=False)

@@ -130,7 +130,13 @@ class Model:
         """The right side of the equation, (outputs, rows), from the terms' values."""
         shift, _ = read_offset(values.shape[1], offset, exposure, self.family)
         if shift is None and self.offset_name == "offset":
-            raise InputError("The model was fitted with `offset`, so predictions need one too.", "offset")
+            raise InputError(
+                lambda say: (
+                    "The model was fitted with `offset`, so predictions need one too"
+                    + say.either(".", f", as an argument or as the column `{self.offset_symbol}`.")
+                ),
+                "offset",
+            )
         if self.classes is not None:
             values = np.where(np.isnan(values), self.term_summary[1][:, None], values)
         linear = np.repeat(self.intercept[:, None], values.shape[1], axis=1)

@@ -96,6 +96,18 @@ def test_separation_is_named(rng, family):
     assert -15 < np.ravel(model.coef_)[1] < -3 and "do not bound" in str(model.summary())
 
 
+def test_separation_is_named_in_a_shrunken_fit_too():
+    rng = np.random.default_rng(0)
+    X = (
+        pd.DataFrame(rng.normal(size=(280, 6)) + rng.normal(size=(280, 1)))
+        .add_prefix("x")
+        .assign(z=np.arange(280) % 3 == 0)
+    )
+    with pytest.warns(SeparationWarning, match="z == True"):
+        model = BeamFeatClassifier().fit(X, ~X["z"] & (X.iloc[:, :6].mean(axis=1) + rng.logistic(size=280) > -1))
+    assert model.model_.evidence.is_shrunk
+
+
 def test_too_many_survival_probabilities_are_refused(rng):
     X = rng.normal(size=(4000, 1))
     model = BeamFeatSurvival(max_depth=0).fit(X, (rng.exponential(np.exp(X[:, 0])), np.ones(4000)))

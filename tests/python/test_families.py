@@ -10,9 +10,10 @@ from rpy2 import robjects
 
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, InputError, stability_report
 from beamsieve.families.cox import Cox
+from beamsieve.families.family import NUMBER
 from beamsieve.families.newton import Fit, with_intercept
 from beamsieve.families.ranks import concordance
-from beamsieve.families.registry import FAMILIES
+from beamsieve.families.registry import FAMILIES, family_names
 from scenarios import draw_target
 
 
@@ -138,3 +139,12 @@ def test_the_score_and_the_information_are_the_deviances_derivatives(name, rng):
     curvature = np.array([((b.score - a.score) @ design.T).ravel() / 2e-5 for a, b in zip(ahead, behind)])
     first = 0 if family.has_intercept else 1
     np.testing.assert_allclose(fit.information()[first:, first:], curvature[first:, first:], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", family_names(NUMBER))
+def test_the_residuals_fit_the_link_and_the_likelihood(name, rng):
+    family, linear, y = FAMILIES[name], rng.uniform(0.5, 1.5, (1, 30)), rng.integers(1, 9, 30).astype(float)
+    slope = (family.mean(linear + 1e-6) - family.mean(linear - 1e-6)) / 2e-6
+    residuals = {kind: family.residuals(kind, linear, y, np.ones(30)) for kind in ("working", "deviance")}
+    np.testing.assert_allclose(residuals["working"], (y - family.mean(linear)) / slope, rtol=1e-6)
+    assert (residuals["deviance"] ** 2).sum() == pytest.approx(family.likelihood(y).expand(linear).deviance)

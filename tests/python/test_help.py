@@ -28,7 +28,7 @@ def test_parameters_result_and_an_example(member):
     sections, signature = dict(zip(parts[::2], parts[1::2])), inspect.signature(member)
     entries = re.findall(r"^(?:\*\*)?([\w, ]+?)(?: : .*)?\n {4}\S", sections.get("Parameters", ""), re.MULTILINE)
     described = [name for entry in entries for name in entry.split(", ")]
-    assert sorted(described) == sorted(set(signature.parameters) - {"self"})
+    assert described == [name for name in signature.parameters if name != "self"]
     assert ("Returns" in sections) == (inspect.isfunction(member) and signature.return_annotation is not None)
     assert ">>> " in sections["Examples"]
 

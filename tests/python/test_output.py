@@ -75,7 +75,7 @@ def test_columns_labelled_by_integers_are_matched_by_label(product_data, labels)
     X, y = product_data
     table = pd.DataFrame(X, columns=labels)
     model = BeamFeatRegressor().fit(table, y)
-    for form in (table, table.iloc[:, ::-1], table.sort_index(axis=1)):
+    for form in (table, table.iloc[:, ::-1], table.sort_index(axis=1), X):
         np.testing.assert_allclose([model.predict(form), exported(model)(form)], [model.predict(X)] * 2, rtol=1e-12)
 
 

@@ -9,6 +9,7 @@ test_that("messages are in R's words", {
     beamsieve(y ~ ., data, parsimony_holdout = 0.5, certify_test = "conditional")
     beamsieve(y ~ ., data, depth = 2)
     beamsieve(y ~ ., data, weights = -a)
+    beamsieve(y ~ ., data, weights = factor(a))
     beamsieve(y ~ ., data, family = binomial("probit"))
     beamsieve(y ~ ., data, family = "cox")
     beamsieve(y ~ ., data, family = binomial)
@@ -43,6 +44,11 @@ test_that("a condition carries its argument and column", {
   expect_identical(fields(beamsieve(y ~ ., data, weights = -a)), c(argument = "weights"))
   expect_identical(fields(beamsieve(y ~ ., transform(data, b = Inf))), c(argument = "data", column = "b"))
   expect_identical(fields(beamsieve(y ~ absent, data)), c(argument = "data", column = "absent"))
+  expect_identical(fields(beamsieve(y ~ ., data, groups = "id")), c(argument = "groups", column = "id"))
+  expect_identical(fields(beamsieve(y ~ ., data, required = "id")), c(argument = "required", column = "id"))
+  for (new in list(data["a"], transform(data, b = "text"))) {
+    expect_identical(fields(predict(beamsieve(y ~ ., data), new)), c(argument = "newdata", column = "b"))
+  }
   expect_identical(fields(beamsieve(y ~ a - 1, data)), c(argument = "formula"))
   expect_identical(fields(beamsieve(y ~ ., transform(data, y = 1))), c(argument = "formula"))
 })

@@ -6,6 +6,7 @@ test_that("no method swallows an argument", {
   )
   for (generic in generics) expect_error(generic(fit, nonsense = 1), "nonsense", class = "beamsieve_input_error")
   expect_error(screen_equation("Girth", Volume ~ ., trees, nonsense = 1), class = "beamsieve_input_error")
+  expect_error(update(fit, subset = Girth > 9), "`subset`", class = "beamsieve_input_error")
   expect_error(predict(fit, times = 3), "`times`")
   expect_error(ggplot2::autoplot(fit, data = trees), "`data`")
   expect_error(tidy(fit, conf.int = TRUE), "parsimony_holdout")
@@ -57,6 +58,7 @@ test_that("model.frame has the searched columns in the rows used, which go by th
   data$y[2:3] <- c(NA, 100 * data$y[3])
   fit <- suppressWarnings(beamsieve(y ~ a + b, data))
   expect_identical(fit$discounted_rows, "id3")
+  expect_named(na.action(fit), c("id2", "id3"))
   expect_equal(model.frame(fit), model.frame(y ~ a + b, data[-(2:3), ]), ignore_attr = "terms")
   expect_identical(nobs(suppressWarnings(update(fit, outliers = "keep"))), 399L)
   path <- withr::local_tempfile()
@@ -83,6 +85,18 @@ test_that("a computed response is printed as written", {
   save_model(fit, path)
   expect_identical(equation(load_model(path)), equation(fit))
   expect_true(is.name(formula(load_model(path))[[2]]))
+})
+
+test_that("a loaded model keeps its offset", {
+  data <- transform(labelled_data(), offset = log(w))
+  fit <- beamsieve(count ~ a + b + offset(log(w)), data, family = poisson)
+  path <- withr::local_tempfile()
+  save_model(fit, path)
+  loaded <- load_model(path)
+  expect_equal(unname(coef(glm(formula(loaded), poisson, data))), unname(coef(fit)), tolerance = 1e-6)
+  expect_equal(augment(loaded, data)$.fitted, fitted(fit))
+  expect_equal(predict(loaded, data[1:2], offset = data$offset), fitted(fit))
+  expect_error(predict(loaded, data[1:2]), "column `offset`")
 })
 
 test_that("a computed predictor gives a row the same value alone", {

@@ -33,35 +33,35 @@ SHARED = {
     Where to draw; by default on a new figure.""",
     "axes": """matplotlib.axes.Axes
     The axes drawn on.""",
-    "parallel": """n_jobs : int, optional
-    Processes, through joblib; -1 uses every core. The result does not depend on it.
-progress : bool, optional
+    "n_jobs": """n_jobs : int, optional
+    Processes, through joblib; -1 uses every core. The result does not depend on it.""",
+    "progress": """progress : bool, optional
     Whether to report progress. By default, only once a run has lasted a few seconds.""",
     "predictors": """predictors : list of str
     The pool of R terms, such as "age", "log(bmi)" and "age:sex".""",
-    "constraints": """required : list of str, optional
-    Terms that start every formula and count towards its size.
-min_size, max_size : int, optional
-    Fewest and most terms in a formula; by default 1 and all.
-exclude : list of lists of str, optional
-    Sets of terms that must not all appear together.
-hierarchy : bool, default=True
+    "required": """required : list of str, optional
+    Terms that start every formula and count towards its size.""",
+    "sizes": """min_size, max_size : int, optional
+    Fewest and most terms in a formula; by default 1 and all.""",
+    "exclude": """exclude : list of lists of str, optional
+    Sets of terms that must not all appear together.""",
+    "hierarchy": """hierarchy : bool, default=True
     Whether `a:b` may appear only beside `a` and `b`.""",
     "level": """level : {"variable", "term"}, default="variable"
     Whether `log(x)` and `x:z` count for the variable `x`, or each as itself.""",
-    "scoring": """data : table
-    The columns that the formulas read.
-family : str, optional
-    By default `Surv()` means "cox", labels "binomial" and numbers "gaussian". Counts are "poisson".
-metric : str, optional
-    "aic" (the default) or "bic", or cross-validated "rmse", "deviance", "auc", "brier" or "concordance".
-groups : str or vector, optional
-    A column's name, or a label for each row. Groups stay whole in the folds.
-scorer : callable, optional
-    `scorer(formula, data)` or, for cross-validation, `scorer(formula, train, test)`, in place of the built-in fits.
-higher_is_better : bool, optional
-    The direction of a `scorer`: by default that of `metric` if one is given, else True.
-seed : int or None, default=0
+    "formula_data": """data : table
+    The columns that the formulas read.""",
+    "family": """family : str, optional
+    By default `Surv()` means "cox", labels "binomial" and numbers "gaussian". Counts are "poisson".""",
+    "metric": """metric : str, optional
+    "aic" (the default) or "bic", or cross-validated "rmse", "deviance", "auc", "brier" or "concordance".""",
+    "fold_groups": """groups : str or vector, optional
+    A column's name, or a label for each row. Groups stay whole in the folds.""",
+    "scorer": """scorer : callable, optional
+    `scorer(formula, data)` or, for cross-validation, `scorer(formula, train, test)`, in place of the built-in fits.""",
+    "higher_is_better": """higher_is_better : bool, optional
+    The direction of a `scorer`: by default that of `metric` if one is given, else True.""",
+    "seed": """seed : int or None, default=0
     Seed of the folds and of any draws. None follows NumPy's global state.""",
     "data": _DATA,
     "regressor": f"{_DATA}\n>>> model = bs.BeamFeatRegressor().fit(X, y)",

@@ -21,6 +21,11 @@ def _condition(problem: BaseException) -> dict[str, Any]:
         condition |= {"argument": problem.argument and RWords().argument(problem.argument), "column": problem.column}
     if isinstance(problem, InputError | BeamsieveWarning):
         return condition | {"message": problem.in_r}
+    if isinstance(problem, OSError) and problem.filename:
+        return condition | {
+            "message": f"Cannot use the file {str(problem.filename)!r}: {problem.strerror}.",
+            "argument": "path",
+        }
     is_expected = isinstance(problem, OSError | ImportError | Warning)
     return condition | {"message": str(problem) if is_expected else f"Unexpected {type(problem).__name__}: {problem}"}
 
@@ -34,6 +39,8 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
             reply["value"] = getattr(commands, name)(**dict(arguments))  # an empty R list arrives as a list
         except Exception as error:  # an interrupt is no Exception, so it still reaches R
             reply["error"] = _condition(error)
+            if name == "predict" and getattr(error, "argument", None) == "X":
+                reply["error"]["argument"] = "newdata"
     # A library's notice to programmers is nothing that an R user could act on.
     shown = [w.message for w in caught if not issubclass(w.category, DeprecationWarning | FutureWarning)]
     return reply | {"warnings": [_condition(warning) for warning in shown if isinstance(warning, Warning)]}

@@ -1,5 +1,6 @@
 """One command for each thing that R asks of the core."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -13,19 +14,20 @@ from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
 from ..families.registry import FAMILIES, default_family
 from ..fit.assemble import fit_equation
 from ..fit.options import OPTION_NAMES, Options, checked
-from ..formulas import nested, scoring, weights
+from ..formulas import scoring, search, weights
 from ..formulas.pool import Pool
 from ..formulas.sampling import r_seed
 from ..model import Model
 from ..output import latex, plot_data, python_code, r_code, storage, text
 from ..output.summary import coefficient_table, statement, tidy_table
+from ..output.text import offset_text
 from ..reports.audit import audit
 from ..reports.stability import study
 from ..rlang.deparse import backtick, deparse
 from ..rlang.stream import Stream, seeded_state
 from ..rlang.syntax import Chain, Name, parse
 from ..table.targets import Training, class_codes, numeric_target, read_training
-from .transfer import column_from_r, lists_from_r, table_from_r, table_to_r
+from .transfer import column_from_r, lists_from_r, row_labels, table_from_r, table_to_r
 
 Plain = dict[str, Any]
 
@@ -42,16 +44,21 @@ def _family(rows: Plain) -> Family:
     return default_family(CLASSES) if rows["family"] == CLASSES else FAMILIES[rows["family"]]
 
 
+def _vector(rows: Plain, name: str) -> Any:
+    column = column_from_r(rows.get(name))
+    is_aligned = column is not None and len(column) == rows["table"]["n_rows"]
+    return column.set_axis(row_labels(rows["table"])) if is_aligned else column
+
+
 def _target(rows: Plain) -> Any:
-    y, kind = column_from_r(rows["y"]), _family(rows).target
-    y.index += 1  # as R counts rows
+    y, kind = _vector(rows, "y"), _family(rows).target
     if kind == CLASSES and y.dtype.kind == "f" and (y.dropna() % 1 == 0).all():
         return y.astype("Int64")
-    return (y, column_from_r(rows["event"])) if kind == SURVIVAL else y
+    return (y, _vector(rows, "event")) if kind == SURVIVAL else y
 
 
 def _training(rows: Plain) -> Training:
-    vectors = {name: column_from_r(rows.get(name)) for name in ("sample_weight", "groups", "offset")}
+    vectors = {name: _vector(rows, name) for name in ("sample_weight", "groups", "offset")}
     return read_training(table_from_r(rows["table"]), _target(rows), _family(rows), keep_class_order=True, **vectors)
 
 
@@ -59,7 +66,7 @@ def families() -> Plain:
     defaults = {target: default_family(target).name for target in (NUMBER, CLASSES, SURVIVAL)}
     return {
         "targets": {name: family.target for name, family in FAMILIES.items()},
-        "links": {name: family.link for name, family in FAMILIES.items() if family.link},
+        "objects": {'{}("{}")'.format(*each.r_family): name for name, each in FAMILIES.items() if each.r_family},
         "defaults": defaults,
     }
 
@@ -74,6 +81,7 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
     return {
         "model": saved,
         "family": model.family.name,
+        "offset": offset_text(model, model.offset_symbol).removeprefix(" + "),
         "has_intercept": model.family.has_intercept,
         "target": target.text if isinstance(target := parse(model.target), Name) else model.target,
         "classes": None if model.classes is None else [str(label) for label in model.classes],
@@ -150,18 +158,17 @@ def predict(model: str, table: Plain, offset: Any, times: Any) -> Plain:
 
 
 def render(model: str, what: str, argument: Any = None) -> Any:
-    loaded = _loaded(model)
-    if what == "summary":
-        return {"table": table_to_r(coefficient_table(loaded)), "statement": statement(loaded)}
-    if what == "tidy":
-        return table_to_r(tidy_table(loaded, **argument))
-    if what == "digits":
-        return text.equation(loaded, digits=argument)
-    if what in ("equations", "latex"):
-        return text.equations(loaded) if what == "equations" else latex.equation(loaded)
-    return {"equation": text.equation, "r": r_code.r_function, "python": python_code.python_function}[what](
-        loaded, argument
-    )  # type: ignore[operator]
+    renderers: dict[str, Callable[[Model], Any]] = {
+        "summary": lambda fit: {"table": table_to_r(coefficient_table(fit)), "statement": statement(fit)},
+        "tidy": lambda fit: table_to_r(tidy_table(fit, **argument)),
+        "equation": lambda fit: text.equation(fit, max_terms=argument),
+        "digits": lambda fit: text.equation(fit, digits=argument),
+        "equations": text.equations,
+        "latex": latex.equation,
+        "r": lambda fit: r_code.r_function(fit, argument),
+        "python": lambda fit: python_code.python_function(fit, argument),
+    }
+    return renderers[what](_loaded(model))
 
 
 def save(model: str, path: str) -> None:
@@ -179,7 +186,7 @@ def picture(kind: str, model: str | None = None, rows: Plain | None = None, tabl
     elif rows is None:
         found = plot_data.of_model(_loaded(model), kind)
     else:
-        offset = column_from_r(rows.get("offset"))
+        offset = _vector(rows, "offset")
         found = plot_data.of_model(_loaded(model), kind, table_from_r(rows["table"]), _target(rows), offset=offset)
     return found._asdict() | {"table": table_to_r(found.table), "colours": list(plot_data.COLOURS)}
 
@@ -248,6 +255,6 @@ def score(formulas: list[str], **arguments: Any) -> Plain | None:
 def search_formulas(discover: Any, **arguments: Any) -> Plain:
     if isinstance(discover, dict):
         discover = _options(_loaded(discover["model"]).options if "model" in discover else discover)
-    found = nested.search_formulas(discover=discover, **_scoring_arguments(**arguments))
+    found = search.search_formulas(discover=discover, **_scoring_arguments(**arguments))
     tables = {name: table_to_r(getattr(found, name)) for name in ("best", "outer", "weights", "fold_weights")}
     return {"tables": tables, "headline": found.headline, "folds": found.folds.astype(float)}

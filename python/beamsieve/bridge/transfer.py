@@ -26,8 +26,14 @@ def column_from_r(column: Any) -> Any:
     return pd.Series(values).astype("boolean" if kind == "boolean" else float)
 
 
+def row_labels(table: dict[str, Any]) -> pd.Index:
+    """R's row names, which by default count from 1."""
+    names = table.get("row_names")
+    return pd.RangeIndex(1, int(table["n_rows"]) + 1) if names is None else pd.Index(np.ravel(names))
+
+
 def table_from_r(table: dict[str, Any] | None) -> pd.DataFrame | None:
-    """Numbers come as one matrix, and `others` by position. Rows have R's names, by default from 1."""
+    """Numbers come as one matrix, and `others` by position."""
     if table is None:
         return None
     n_rows = int(table["n_rows"])
@@ -41,9 +47,7 @@ def table_from_r(table: dict[str, Any] | None) -> pd.DataFrame | None:
     frame = pd.DataFrame(numbers, columns=places, copy=False)
     if others:
         frame = pd.concat([frame, pd.DataFrame(others)], axis=1).sort_index(axis=1) if places else pd.DataFrame(others)
-    frame.columns, frame.index = pd.Index(table["names"], dtype=object), pd.RangeIndex(1, n_rows + 1)
-    if table.get("row_names") is not None:
-        frame.index = pd.Index(np.ravel(table["row_names"]))
+    frame.columns, frame.index = pd.Index(table["names"], dtype=object), row_labels(table)
     frame.attrs[R_ATTRIBUTES] = {
         table["names"][int(column["position"]) - 1]: RAttributes(**column["attributes"])
         for column in table["others"]

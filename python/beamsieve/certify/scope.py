@@ -18,5 +18,5 @@ def scope_of(
         return PRINTED_EQUATION
     # A forward step that happens to keep every term has still chosen them. A failed re-test undoes that step.
     is_unchosen = not was_shortened or retest is not None
-    is_whole = bool(printed) and len(printed) == len(screened.passed)
+    is_whole = bool(printed) and set(printed) == set(screened.passed)
     return PRINTED_EQUATION if is_whole and is_unchosen else SCREENED_SET

@@ -158,7 +158,8 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family in family_names(NUMBER) and FAMILIES[self.family].is_non_negative
+        if self.family in family_names(NUMBER):
+            tags.target_tags.positive_only = bool(FAMILIES[self.family].unfit_values(np.array([-1])))
         return tags
 
 

@@ -40,6 +40,8 @@ discounted_rows_ : list
     Labels of the rows left out as mistyped.
 left_out_columns_ : dict
     The columns that could not be used, with the reason.
+model_ : Model
+    The fit as plain data. Its fields may change between releases.
 n_features_in_, feature_names_in_ : int, ndarray
     The number of columns in `fit`, and their names if they had any."""
 # The attributes that `_adopt` takes from the model.

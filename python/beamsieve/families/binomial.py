@@ -35,7 +35,7 @@ class Binomial(Outcome):
 
 
 class BinomialFamily(Family):
-    name, likelihood, link, target, is_default = "binomial", Binomial, "logit", CLASSES, True
+    name, likelihood, r_family, target, is_default = "binomial", Binomial, ("binomial", "logit"), CLASSES, True
     metrics, outer_metric = ("aic", "bic", "deviance", "rmse", "auc", "brier"), "auc"
     left_side, latex_left_side = "logit P({target} = {label})", r"\mathrm{{logit}}\, P({target} = {label})"
     effect_scale, returns = "log odds", "the probability of the second class"

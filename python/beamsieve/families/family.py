@@ -16,9 +16,9 @@ class Family:
     likelihood: type[Outcome]
     target = NUMBER
     is_default = False  # for its kind of target
-    link = ""  # if R has a family of this name
+    r_family: tuple[str, str] | None = None  # R's family function and its link, if it has one
     has_intercept = True
-    is_non_negative = False
+    is_non_negative = is_positive = False  # what a numeric target must be
     takes_exposure = False
 
     # How formulas are scored. A family without metrics scores none.
@@ -45,6 +45,12 @@ class Family:
         """The class that each output of the equation concerns."""
         return [""]
 
+    def unfit_values(self, y: Array) -> str:
+        """The values in `y` that the likelihood cannot have, in words, or "" if there are none."""
+        if self.is_positive and y.min() <= 0:
+            return "values that are not positive"
+        return "negative values" if self.is_non_negative and y.min() < 0 else ""
+
     def outcome(self, y: Array, weight: Array | None, offset: Array | None) -> Outcome:
         """The likelihood of a training target: numbers, codes of classes from 0, or times and events."""
         if y.min() == y.max() and (offset is None or not y.any()):
@@ -52,10 +58,8 @@ class Family:
                 lambda say: f"{say.name('y')} is constant (every value is {y[0]:g}), so there is nothing to explain.",
                 "y",
             )
-        if self.is_non_negative and y.min() < 0:
-            raise InputError(
-                lambda say: f'{say.name("y")} has negative values, which `family` "{self.name}" cannot fit.', "y"
-            )
+        if unfit := self.unfit_values(y):
+            raise InputError(lambda say: f'{say.name("y")} has {unfit}, which `family` "{self.name}" cannot fit.', "y")
         if not 1e-100 < np.abs(y).max() < 1e100:
             raise LimitError(
                 lambda say: f"The magnitude of {say.name('y')} is outside the limits of 1e-100 and 1e100. Rescale it.",
@@ -76,7 +80,7 @@ class Family:
         raise NotImplementedError
 
     def mean_slope(self, mean: Array) -> Array:
-        """The slope of the mean in the linear predictor, which for a canonical link is the variance."""
+        """The slope of the mean in the linear predictor. Override this unless the link is canonical."""
         return self.variance(mean)
 
     def row_deviances(self, y: Array, mean: Array) -> Array:

@@ -45,7 +45,7 @@ class Gaussian(Outcome):
 
 
 class GaussianFamily(Family):
-    name, likelihood, link, is_default = "gaussian", Gaussian, "identity", True
+    name, likelihood, r_family, is_default = "gaussian", Gaussian, ("gaussian", "identity"), True
     metrics, outer_metric = ("aic", "bic", "deviance", "rmse"), "rmse"
     left_side = latex_left_side = effect_scale = "{target}"
     fit_measure = "R²"

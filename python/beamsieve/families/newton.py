@@ -12,9 +12,9 @@ from .outcome import Expansion, Outcome
 
 def solve(matrix: Array, right: Array) -> Array:
     """Solve a positive semi-definite system, sharing the effect among aliased directions."""
-    steadied = matrix.copy()
-    steadied.flat[:: len(matrix) + 1] *= 1 + 1e-13
-    _, solution, failed = dposv(steadied, right)
+    jittered = matrix.copy()
+    jittered.flat[:: len(matrix) + 1] *= 1 + 1e-13
+    _, solution, failed = dposv(jittered, right)
     return np.linalg.lstsq(np.nan_to_num(matrix), np.nan_to_num(right), rcond=1e-12)[0] if failed else solution
 
 

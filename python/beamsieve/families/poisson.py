@@ -48,7 +48,7 @@ class Poisson(Outcome):
 
 
 class PoissonFamily(Family):
-    name, likelihood, link = "poisson", Poisson, "log"
+    name, likelihood, r_family = "poisson", Poisson, ("poisson", "log")
     is_non_negative = takes_exposure = True
     metrics, outer_metric = ("aic", "bic", "deviance", "rmse"), "deviance"
     left_side, latex_left_side, effect_scale = "log E[{target}]", r"\log \mathrm{{E}}[{target}]", "log rate"

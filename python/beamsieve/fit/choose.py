@@ -34,12 +34,12 @@ def choose(
     outliers: Outliers,
     options: Options,
 ) -> tuple[Shortened, Outliers, Array]:
-    """The equation, the outliers with any that it exposes, and which rows of `choosing` are mistyped.
+    """The equation, the outliers with any that it exposes, and the positions of the mistyped rows of `choosing`.
 
     `hint` is the search's own equation.
     """
     if not eligible or options.parsimony is None:
-        return Shortened(eligible, Path([], [], 0)), outliers, outliers.confirmed(choosing, eligible)
+        return Shortened(eligible, Path([], [], 0)), outliers, choosing.rows[outliers.confirmed(choosing, eligible)]
     scores = screened.feature_scores()
     for _ in range(2):
         shortened = _shorten(eligible, scores, hint, outliers.clean(choosing), screening, options)
@@ -58,7 +58,7 @@ def choose(
             list(compress(terms, np.isfinite(restored.values(terms)).all(axis=1))) for terms in (eligible, hint)
         )
         shortened = _shorten(eligible, scores, hint, choosing.without(mistyped), screening, options)
-    return shortened, outliers, mistyped
+    return shortened, outliers, choosing.rows[mistyped]
 
 
 def _shorten(

@@ -25,7 +25,7 @@ def evidence_of(result: Result, training: Training, fitted: Coefficients) -> Evi
     if separating := [notation.render(term) for term in compress(terms, fitted.is_unbounded)]:
         warn(
             f"The outcomes are separated by {listing(separating, mark='')}: the likelihood rises without limit, so "
-            "the size of those coefficients comes from a weak penalty, not from the data.",
+            "the size of those coefficients comes from a penalty, not from the data.",
             SeparationWarning,
         )
     return Evidence(

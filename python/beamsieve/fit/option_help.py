@@ -23,7 +23,7 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
         ),
         "beam_width": ("int", "Terms carried from one round of the search to the next."),
         "max_features": ("int or None", f"Most candidate terms that the screen tests. {none} allows up to about 150."),
-        "max_inputs": ("int or None", "Most columns in one term."),
+        "max_inputs": ("int or None", f"Most columns in one term. {none} sets no limit."),
         "max_search_rows": (
             "int or None",
             f"Most rows that the search reads. {none} allows 4,000, and fewer on very wide tables.",
@@ -56,7 +56,7 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
         "parsimony": (
             '"forward" or None',
             f'"forward" chooses a short equation from the certified terms. {none} fits them all, so that the '
-            "guarantee covers the printed equation.",
+            "guarantee covers the printed equation, unless `input_test` drops some.",
         ),
         "parsimony_tol": ("float", "Least gain in R-squared for which the forward step adds a term."),
         "parsimony_penalty": (

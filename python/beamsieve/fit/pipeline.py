@@ -44,7 +44,8 @@ def run(training: Training, options: Options, mapper: Mapper) -> Result:
     searching, screening, held_back = _split(units, options)
 
     # 1. The candidates are fixed, constants included, from the search rows' targets alone.
-    candidates, outliers = propose(everything, searching, outliers.clean(units), outliers, options, mapper, report)
+    candidates, outliers = propose(searching, everything.table, outliers, units.rows, options, mapper, report)
+    # Outliers are judged against the search's equation. Each step can only add to them.
     for part in filter(None, (screening, held_back)):
         outliers = outliers.with_misfits(part, candidates.equation, fitted_on=searching)
     screening, held_back = outliers.clean(screening), held_back and outliers.clean(held_back)
@@ -61,22 +62,22 @@ def run(training: Training, options: Options, mapper: Mapper) -> Result:
     shortened, outliers, mistyped = choose(
         eligible, screened, candidates.equation, choosing, screening, outliers, options
     )
-    has_restored_rows = outliers.marked[choosing.rows].sum() > mistyped.sum()
+    has_restored_rows = outliers.marked[choosing.rows].sum() > len(mistyped)
 
     # 4. Held-back rows test the equation, now fixed.
     terms, retest = shortened.terms, None
     if held_back is not None:
         if terms:
             retest = _retest(terms, held_back, len(eligible), options)
-            terms = retest.passed or eligible
-        mistyped = outliers.confirmed(units, terms)
+            terms = retest.passed or eligible  # if none passes, only the screen's set has a guarantee
+        mistyped = units.rows[outliers.confirmed(units, terms)]
     report(f"{len(screened.passed)} terms certified, {len(terms)} printed")
 
     is_dependent = shows_dependence(outliers.clean(units), candidates.equation, shortened.path.terms)
     scope = scope_of(terms, screened, retest, options.parsimony is not None, is_dependent)
 
     # Copies share the fate of the row that stands for them.
-    is_discounted = np.isin(stand_ins, units.rows[mistyped])
+    is_discounted = np.isin(stand_ins, mistyped)
     final, labels = everything.without(is_discounted), training.frame.index
     warn_of_rows(labels[is_discounted], labels[final.rows[unexplained(final, terms)] if has_restored_rows else []])
     rows = RowCounts(

@@ -12,6 +12,7 @@ from ..search.space import Space
 from ..search.units import unit_rule
 from ..table.encoding import Table
 from ..terms.domain import Domain
+from ..terms.evaluate import evaluate_all
 from ..terms.tree import Column, reads
 from .options import Options, allowed_operators, stream
 
@@ -21,22 +22,17 @@ GUARD_ROWS = 600
 
 
 def propose(
-    everything: Sample,
-    searching: Sample,
-    sound: Sample,
-    outliers: Outliers,
-    options: Options,
-    mapper: Mapper,
-    report: Report,
+    searching: Sample, table: Table, outliers: Outliers, usable: Array, options: Options, mapper: Mapper, report: Report
 ) -> tuple[Candidates, Outliers]:
-    """Search on `searching`. Of the other rows in `sound`, only the columns are read."""
-    if not (n_features := len(sound.table.sources)):
+    """Search on `searching`. Terms must also be defined on the `usable` rows of `table`, which has no target."""
+    if not (n_features := len(table.sources)):
         return Candidates([], [], {}), outliers
+    sound = usable[~outliers.marked[usable]]
     most = options.max_search_rows or int(np.clip(SEARCH_CELLS // n_features, 300, SEARCH_ROWS))
 
     def search_without(outliers: Outliers) -> Candidates:
         sample = outliers.clean(searching).at_most(most, stream(options, "search"))
-        return _search(everything.table, sample, sound, options, mapper, report)
+        return _search(table, sample, sound, options, mapper, report)
 
     outliers = outliers.with_extremes(searching)
     found = search_without(outliers)
@@ -44,11 +40,9 @@ def propose(
     return found if more is outliers else search_without(more), more
 
 
-def _search(
-    table: Table, sample: Sample, sound: Sample, options: Options, mapper: Mapper, report: Report
-) -> Candidates:
+def _search(table: Table, sample: Sample, sound: Array, options: Options, mapper: Mapper, report: Report) -> Candidates:
     encoding = table.encoding
-    others = sound.rows[~np.isin(sound.rows, sample.rows)]
+    others = sound[~np.isin(sound, sample.rows)]
     guard = others if len(others) <= GUARD_ROWS else _guard_rows(table.values, others)
     rule = unit_rule(options.units, encoding) if options.units is not None else None
     space = Space(
@@ -65,8 +59,9 @@ def _search(
     found = search(space, options.max_features)
     if len(guard) == len(others):
         return found
-    domain = Domain(sound.table)
-    return found.only([term for term in found.terms if domain.admits(term) and np.isfinite(sound.values([term])).all()])
+    domain = Domain(everywhere := table.take(sound))
+    safe = (term for term in found.terms if domain.admits(term))
+    return found.only([term for term in safe if np.isfinite(evaluate_all([term], everywhere, len(sound))).all()])
 
 
 def _guard_rows(values: Array, others: Array) -> Array:

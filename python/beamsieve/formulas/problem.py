@@ -54,7 +54,7 @@ def read_problem(
     places = {name: place for place, name in enumerate(frame.names)}
     if isinstance(groups, str):
         if groups not in places:
-            raise InputError(f"`groups` names `{groups}`, which `data` does not have.", "groups")
+            raise InputError(f"`groups` names `{groups}`, which `data` does not have.", "groups", groups)
         groups = frame.column(places[groups])
     nodes = [parse(label) for label in (*labels, response) if label]
     names = dict.fromkeys(name for node in nodes for name in variables(node))
@@ -104,12 +104,12 @@ def _response(problem: Problem, response: str | None, family: Family | None) -> 
     try:
         value = Evaluator(problem.columns, problem.n)(parse(response))
     except TermError as error:
-        raise InputError(f"Cannot compute the response {error}.", "response") from None
+        raise InputError(f"Cannot compute the response {error}.", "data") from None
     is_survival, is_labels = value.kind == "survival", value.is_labels or value.kind == "logical"
     family = family or default_family(SURVIVAL if is_survival else CLASSES if is_labels else NUMBER)
 
     def refuse(wanted: str) -> InputError:
-        return InputError(f'With `family` "{family.name}", the response {response} must be {wanted}.', "response")
+        return InputError(f'With `family` "{family.name}", the response {response} must be {wanted}.', "data")
 
     if is_survival != (family.target == SURVIVAL):
         raise refuse("one column" if is_survival else "Surv(time, status)")
@@ -127,8 +127,8 @@ def _response(problem: Problem, response: str | None, family: Family | None) -> 
         raise refuse("one finite value a row")
     if family.target != NUMBER and not (np.isin(events, (0, 1)).all() and events.any()):
         raise refuse("coded 0 and 1, with some events")
-    if family.is_non_negative and y.min() < 0:
-        raise refuse("non-negative")
+    if unfit := family.unfit_values(y):
+        raise refuse(f"without {unfit}")
     if not is_survival and y.min() == y.max():
         raise refuse("more than a constant")
     return family, y

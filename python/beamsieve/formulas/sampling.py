@@ -33,11 +33,14 @@ def sample_candidate_formulas(
     $predictors
     response : str, optional
         The left side, such as "y" or "Surv(time, status)".
+    $required
     n : int, default=100
         Number of formulas. After `50 * n` attempts, those found are returned with a warning.
-    $constraints
+    $sizes
     weights : vector, mapping or DataFrame, optional
         How strongly to favour each term: by position, by name, or from `calculate_feature_weights`.
+    $exclude
+    $hierarchy
     unique : bool, default=True
         Whether each set of terms may appear only once.
     seed : int, optional

@@ -179,10 +179,17 @@ def score_candidate_formulas(
     ----------
     candidates : DataFrame or list of str
         A table from `sample_candidate_formulas`, or formulas with one response.
-    $scoring
+    $formula_data
+    $family
+    $metric
     folds : int or vector, default=5
         For a cross-validated metric: a count, or a label for each row.
-    $parallel
+    $fold_groups
+    $seed
+    $n_jobs
+    $scorer
+    $higher_is_better
+    $progress
 
     Returns
     -------

@@ -71,9 +71,11 @@ _HELPERS = {
 """,
 }
 _BY_NAME = """
+    has_labels = hasattr(data, "columns") or isinstance(data, dict)
+
     def column(name, place):
         is_numbered = list(data) == [str(k) for k in range(data.shape[1])]
-        return data.iloc[:, place] if is_numbered and name not in data else data[name]
+        return data.iloc[:, place] if is_numbered and not (has_labels and name in data) else data[name]
 """
 _BY_PLACE = """
     def column(name, place):

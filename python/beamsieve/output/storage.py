@@ -96,9 +96,9 @@ def loads(text: str | bytes, what: str = "The model") -> tuple[Model, bool]:
         if document["format_version"] not in (1, VERSION) or document["sha256"] != _checksum(document["model"]):
             raise ValueError("its contents do not match its checksum")
         model = _model(document["model"])
-        return _from_version_1(model) if document["format_version"] == 1 else model, bool(
-            document["model"]["transformer"]
-        )
+        if document["format_version"] == 1:
+            model = _from_version_1(model)
+        return model, bool(document["model"]["transformer"])
     except ModelFileError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError, AssertionError) as error:

@@ -126,6 +126,8 @@ def statement(model: Model) -> list[str]:
             lines.append(f"The printed terms passed a {test} re-test at that rate on {rows.retest} further rows.")
         elif evidence.scope == SCREENED_SET:
             lines.append("The printed terms come from that set; the rate holds for the set, not for the few printed.")
+        if evidence.retest is not None and not evidence.is_retested:
+            lines.append(f"No term passed the re-test on {rows.retest} further rows, so it chose nothing.")
         lines.append(
             "Not certified: that a term is causal, that its form is the true one, that each of its columns "
             "matters, or the size of its coefficient."

@@ -82,7 +82,8 @@ def stability_report(
         The target, as in the estimator's `fit`.
     n_splits : int, default=20
         Number of refits.
-    $parallel
+    $n_jobs
+    $progress
     $fit_arguments
 
     Returns

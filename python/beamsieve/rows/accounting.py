@@ -30,7 +30,7 @@ def is_singled_out(sample: Sample, departs: Array, row: int) -> bool:
     for source in set(sample.table.sources):
         column = sample.table.coded([source])[0]
         peers = np.isnan(column) if np.isnan(column[row]) else column == column[row]
-        if 1 < peers.sum() <= 2 * (peers & departs).sum() > 2:
+        if (peers & departs).sum() >= max(2, peers.sum() / 2):
             return True
         # A value of its own says something only where few rows have one.
         alone = 1 if np.isnan(column[row]) else (np.unique(column, return_counts=True)[1] == 1).sum()

@@ -62,7 +62,9 @@ def unit_rule(units: Mapping[str, str] | Sequence[str | None], encoding: Encodin
         units = {name: unit for name, unit in zip(names, units) if unit is not None}
     if unknown := set(units) - set(names):
         raise InputError(
-            lambda say: f"`units` names {listing(sorted(unknown))}, which {say.name('X')} does not have.", "units"
+            lambda say: f"`units` names {listing(sorted(unknown))}, which {say.name('X')} does not have.",
+            "units",
+            min(unknown),
         )
     read = {name: _read_unit(name, text) for name, text in units.items()}
     axes = sorted({"", *(axis for powers in read.values() for axis in powers)})

@@ -54,20 +54,17 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
     means, spreads = np.zeros(len(terms)), np.zeros(len(terms))
     for row, term in enumerate(terms):
         design[row + 1], (means[row],), (spreads[row],) = standardise(sample.values([term]))
-    is_unbounded = np.zeros(len(terms), dtype=bool)
-    shrunk = None
+    best = _unpenalised(sample, design)
+    is_unbounded = best.unbounded()
     if blended is not None:
         coef = np.column_stack([blended[:, 0] + blended[:, 1:] @ means, blended[:, 1:] * spreads])
-        shrunk = Fit.of(outcome, design, coef)
-    if shrunk is None or shrunk.deviance > sample.null_deviance:
-        best = _unpenalised(sample, design)
-        is_unbounded = best.unbounded()
-        if is_steadied := bool(is_unbounded.any() or not best.converged):
-            best = fit_model(outcome, design, tolerance=1e-12)
-        shrunk = _ridged(best, first) if shrink else None
-        if shrunk is None or shrunk.deviance > sample.null_deviance:
-            return Coefficients(*_in_own_units(sample, best, means, spreads), best, is_steadied, is_unbounded)
-    return Coefficients(*unstandardise(shrunk.coef, means, spreads), shrunk, True, is_unbounded)
+        if (blend := Fit.of(outcome, design, coef)).deviance <= sample.null_deviance:
+            return Coefficients(*unstandardise(coef, means, spreads), blend, True, is_unbounded)
+    if needs_ridge := bool(is_unbounded.any() or not best.converged):
+        best = fit_model(outcome, design, tolerance=1e-12)
+    if shrink and (ridged := _ridged(best, first)) is not None and ridged.deviance <= sample.null_deviance:
+        return Coefficients(*unstandardise(ridged.coef, means, spreads), ridged, True, is_unbounded)
+    return Coefficients(*_in_own_units(sample, best, means, spreads), best, needs_ridge, is_unbounded)
 
 
 def _ridged(fit: Fit, n_free: int) -> Fit | None:
@@ -84,7 +81,7 @@ def _ridged(fit: Fit, n_free: int) -> Fit | None:
 def _in_own_units(sample: Sample, fit: Fit, means: Array, spreads: Array) -> tuple[Array, Array]:
     """Slopes and intercept. In an exact fit, one that is no more than the rounding error left is 0."""
     slopes, intercept = unstandardise(fit.coef, means, spreads)
-    if sample.outcome.measured and fit.at.deviance <= 1e-13 * sample.null_deviance:
+    if sample.outcome.measured and fit.at.deviance <= 1e-13 * sample.null_deviance < np.inf:
         error = 100 * np.sqrt(max(fit.at.deviance, 0) / fit.at.weight.sum()) + 1e-12 * np.abs(slopes * means).sum()
         slopes = np.where(np.abs(slopes) * (np.abs(means) + spreads) > error, slopes, 0.0)
         intercept = np.where(np.abs(intercept) > error, intercept, 0.0)

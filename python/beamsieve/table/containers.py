@@ -135,6 +135,7 @@ def read_frame(table: Any, argument: str = "X") -> Frame:
                     f"{say.name(argument)} has duplicate column names: {listing(repeated)}. Rename or drop them."
                 ),
                 argument,
+                repeated[0],
             )
         if "" in names:
             raise InputError(

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base import checks
 from ..base.arrays import Array
 from ..errors import DataWarning, InputError, InputTypeError, Place, PythonWords, listing, warn
 from .containers import as_series
@@ -140,7 +139,7 @@ def as_numbers(name: str, value: Any, length: int) -> Array:
     """An argument as a float vector of the given length, with NaN for missing values."""
     series = as_series(name, value)
     if kind_of(series, Place(name)) not in ("number", "boolean", "empty"):
-        raise checks.refuse(name, value, "a vector of numbers")
+        raise InputError(lambda say: f"{say.name(name)} must be a vector of numbers.", name)
     if len(series) != length:
         raise InputError(lambda say: f"{say.name(name)} has {len(series)} value(s), but it needs {length}.", name)
     # R's NA is a signalling NaN, on which arithmetic warns.

@@ -112,7 +112,7 @@ def class_target(y: Any, keep_order: bool = False) -> tuple[Array, Array]:
     if kind == "number" and (numeric_target(series) % 1 > 0).any():
         raise InputError(
             lambda say: (
-                f"Unknown label type: {say.name('y')} is continuous. "
+                f"{say.either('Unknown label type: ', '')}{say.name('y')} is continuous. "
                 f"{say.either('Use a regressor, or give class labels', 'Change `family`, or make it a factor')}."
             ),
             "y",
@@ -221,7 +221,7 @@ def read_training(
 
     usable = ~np.isnan(target if target.ndim == 1 else target.sum(axis=1))
     if n and not usable.any():
-        raise InputError(lambda say: f"{say.name('y')} is missing (NaN) in every row.", "y")
+        raise InputError(lambda say: f"{say.name('y')} is missing ({say.either('NaN', 'NA')}) in every row.", "y")
     if not usable.all():
         warn(f"Dropped {n - usable.sum()} row(s) with a missing target.", DataWarning)
     if weight is not None:

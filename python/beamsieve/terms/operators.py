@@ -10,7 +10,10 @@ from .tree import Call, Term, affine, total
 
 
 class Spelling(NamedTuple):
-    """The call in each notation, with `{}` for its argument. A comparison has one for each side."""
+    """The call in each notation, with `{}` for its argument. A comparison has one for each side.
+
+    The text is pasted in as it is, so anything but a plain call needs brackets around it and around `{}`.
+    """
 
     text: str
     python: str

@@ -57,6 +57,7 @@ class Reader:
                     f"Cannot use {deparse(node)[:80]} in `{self.argument}`: {say.name('X')} has no such column."
                 ),
                 self.argument,
+                node.text if isinstance(node, Name) else None,
             )
         if node.text in self.encoding.left_out:
             raise self.fail(node, f"the column is {self.encoding.left_out[node.text]}")

@@ -48,7 +48,8 @@ class Notation:
         return f"({text})"
 
     def call(self, name: str, *arguments: str) -> str:
-        return getattr(OPERATORS[name].spelling, self.language).format(*arguments)
+        pieces = getattr(OPERATORS[name].spelling, self.language).split("{}")
+        return "".join(piece + argument for piece, argument in zip(pieces, [*arguments, ""], strict=True))
 
     def root(self, argument: str) -> str:
         return f"sqrt({argument})"

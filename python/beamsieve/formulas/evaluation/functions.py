@@ -150,9 +150,9 @@ def _surv(time: Vector, time2: Vector | None = None, event: Vector | None = None
 _NUMPY = ("log1p", "log2", "log10", "expm1", "sqrt", "tan")
 FUNCTIONS: dict[str, Callable[..., Vector]] = {
     **{name: _elementwise(getattr(np, name)) for name in _NUMPY},
+    "atan": _elementwise(np.arctan),
     # Whatever a found term can call, so that it can join a pool.
     **{name: _elementwise(each.value) for name, each in OPERATORS.items() if each.spelling.r == f"{name}({{}})"},
-    "atan": _elementwise(np.arctan),
     "abs": _elementwise(np.abs, keeps_unit=True),
     "sign": _elementwise(np.sign, keeps_unit=True),
     "floor": _elementwise(np.floor, keeps_unit=True),

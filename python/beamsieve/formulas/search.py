@@ -202,7 +202,9 @@ def search_formulas(
     $predictors
     response : str
         The left side, such as "y" or "Surv(time, status)".
-    $scoring
+    $formula_data
+    $family
+    $metric
     rounds, n : int, default=3 and 100
         Number of rounds, and of new formulas in each.
     floor : float, default=0.1
@@ -211,13 +213,21 @@ def search_formulas(
         A count, or a label for each row.
     folds : int, default=5
         Number of inner folds, for a cross-validated metric.
-    $constraints
+    $fold_groups
+    $required
+    $sizes
+    $exclude
+    $hierarchy
     discover : True or beamsieve estimator, optional
         Fit an equation inside each training fold, and add its terms to the pool there.
     $level
     n_best : int, default=10
         Number of formulas in `best`.
-    $parallel
+    $scorer
+    $higher_is_better
+    $seed
+    $n_jobs
+    $progress
 
     Returns
     -------
@@ -285,7 +295,7 @@ def _refuse_leaks(pool: Pool, problem: Problem, has_scorer: bool) -> None:
     if pool.response in read or pool.response in pool.terms:
         raise InputError(f"`predictors` reads the response `{pool.response}`.", "predictors")
     if not has_scorer and (absent := sorted(read - set(problem.columns) - {"pi", "T", "F"})):
-        raise InputError(f"`predictors` reads {listing(absent)}, which `data` does not have.", "predictors")
+        raise InputError(f"`predictors` reads {listing(absent)}, which `data` does not have.", "predictors", absent[0])
 
 
 def _discovery(discover: Any, seed: int) -> Options | None:

@@ -35,8 +35,7 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
   options <- list(...)
   if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
-  plain <- plain_data(data)
-  blueprint <- replayable_blueprint(prepared$blueprint, plain)
+  blueprint <- replayable_blueprint(prepared$blueprint, prepared$data)
   reply <- ask(
     "fit",
     rows = prepared$rows, options = pack_options(options), expressions = r_expressions(blueprint, data),
@@ -46,7 +45,7 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   fit$fitted <- reply$fitted
   fit$response <- prepared$response
   fit$rows <- prepared$rows
-  fit$data <- plain
+  fit$data <- prepared$data
   fit$call <- match.call()
   fit
 }

@@ -79,6 +79,8 @@ predictor_columns <- function(predictors, data, env, call, table = "data") {
   columns
 }
 
+right_side <- function(blueprint) c(unname(blueprint$predictors), blueprint$offsets)
+
 total_offset <- function(blueprint, data, call) {
   # A loaded model reads its offset from a column, if there is one.
   if (isTRUE(blueprint$is_loaded) && !all(unlist(lapply(blueprint$offsets, all.vars)) %in% names(data))) {
@@ -90,8 +92,9 @@ total_offset <- function(blueprint, data, call) {
 
 # `weights` and `groups` are quosures: a column, its name as text, or a vector.
 model_rows <- function(formula, data, family, weights, groups, call = rlang::caller_env()) {
+  plain <- plain_data(data)
   read_extra <- function(quosure, name) {
-    mask <- if (rlang::quo_is_symbol(quosure)) data else plain_data(data)
+    mask <- if (rlang::quo_is_symbol(quosure)) data else plain
     value <- tryCatch(rlang::eval_tidy(quosure, mask), error = function(problem) {
       refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call, name)
     })
@@ -102,7 +105,7 @@ model_rows <- function(formula, data, family, weights, groups, call = rlang::cal
     list(value = value, column = if (!is.null(value)) names(Filter(function(x) identical(x, value), data)))
   }
   extras <- list(weights = read_extra(weights, "weights"), groups = read_extra(groups, "groups"))
-  data <- plain_data(data)
+  data <- plain
   blueprint <- read_formula(formula, data, c(extras$weights$column, extras$groups$column), call)
   response <- evaluate_in(blueprint$response, data, blueprint$env, call)
   family <- read_family(family, response, call)
@@ -115,7 +118,7 @@ model_rows <- function(formula, data, family, weights, groups, call = rlang::cal
     )
   )
   rows$table$row_names <- pack_row_names(data, call)
-  list(rows = rows, blueprint = blueprint, response = response)
+  list(rows = rows, blueprint = blueprint, response = response, data = data)
 }
 
 pack_rows <- function(columns, response, family, blueprint, data, call) {

@@ -53,13 +53,15 @@ new_columns <- function(blueprint, newdata, call, table = "data") {
   if (length(columns)) columns else list(unused = double(nrow(newdata)))
 }
 
+likeliest_class <- function(probabilities, classes) factor(classes[max.col(probabilities, "first")], levels = classes)
+
 shape_prediction <- function(fit, found, type) {
   classes <- fit$classes
   if (is.logical(fit$response)) classes <- toupper(classes)
   values <- found[[switch(type, link = , lp = , risk = "link", survival = "survival", "response")]]
   values[is.nan(values)] <- NA
   if (type == "class") {
-    return(factor(classes[max.col(values, "first")], levels = classes))
+    return(likeliest_class(values, classes))
   }
   if (type == "survival") {
     return(`colnames<-`(values, as.vector(found$times)))

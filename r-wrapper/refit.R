@@ -39,7 +39,7 @@ refuse_found_terms <- function(fit, formula, call = rlang::caller_env()) {
 }
 
 searched_formula <- function(blueprint) {
-  formula_of(blueprint, blueprint$written %||% c(unname(blueprint$predictors), blueprint$offsets))
+  formula_of(blueprint, blueprint$written %||% right_side(blueprint))
 }
 
 used_rows <- function(fit, call = rlang::caller_env()) {
@@ -65,7 +65,7 @@ model.frame.beamsieve <- function(formula, data = NULL, ...) {
   blueprint <- formula$blueprint
   terms <- stats::terms(searched_formula(blueprint))
   # As makepredictcall() would: other rows get the training rows' summaries.
-  replayed <- formula_of(blueprint, c(unname(blueprint$predictors), blueprint$offsets))
+  replayed <- formula_of(blueprint, right_side(blueprint))
   attr(terms, "predvars") <- attr(stats::terms(replayed), "variables")
   frame_of(formula, terms, data)
 }

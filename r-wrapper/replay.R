@@ -73,7 +73,7 @@ replayable <- function(expression, data, env, call) {
 }
 
 replayable_blueprint <- function(blueprint, data, call = rlang::caller_env()) {
-  blueprint$written <- c(unname(blueprint$predictors), blueprint$offsets)
+  blueprint$written <- right_side(blueprint)
   for (part in c("predictors", "offsets")) {
     blueprint[[part]] <- lapply(blueprint[[part]], replayable, data, blueprint$env, call)
   }

@@ -70,7 +70,7 @@ augment.beamsieve <- function(x, newdata = NULL, ..., new_data = NULL, data = NU
   table <- tibble::as_tibble(newdata %||% data %||% x$data, .name_repair = "minimal")
   if (is.matrix(predicted)) {
     table[paste0(".prob_", colnames(predicted))] <- as.data.frame(predicted)
-    predicted <- factor(colnames(predicted)[max.col(predicted, "first")], colnames(predicted))
+    predicted <- likeliest_class(predicted, colnames(predicted))
   }
   table$.fitted <- predicted
   if (is.null(newdata) && (!is.factor(predicted) || !is.null(type.residuals))) {

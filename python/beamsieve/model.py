@@ -23,6 +23,14 @@ from .terms.tree import Term, reads
 # A value this many widths of its training range outside that range is far beyond it.
 FAR = 1.0
 INTERVAL_LEVEL = 0.95
+# The fields of `Evidence` that list records of terms.
+REPORTS = {
+    "selection": CandidateTest,
+    "inputs": ColumnTest,
+    "retest": TermTest,
+    "intervals": Interval,
+    "path": PathStep,
+}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ SHARED = {
     Numbers, factors, text, booleans, dates and durations, with missing values if there are any.""",
     "new_X": """X : table or array of shape (rows, columns)
     The rows. Named columns are matched by name, and only those that the equation reads are needed.""",
+    "numeric_y": """y : vector
+    Measurements or counts. Rows without one are left out.""",
+    "class_y": """y : vector
+    Class labels. Rows without one are left out.""",
     "survival_y": """y : pair of vectors, or table of two columns
     Each row's time, and 1 for an event or 0 for censoring.""",
     "sample_weight": """sample_weight : vector, optional

@@ -31,7 +31,8 @@ __all__ = [
     "load",
 ]
 
-_HELP = {"options": numpydoc_options(), "attributes": ATTRIBUTES}
+_PROCEDURE = "Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate."
+_HELP = {"procedure": _PROCEDURE, "options": numpydoc_options(), "attributes": ATTRIBUTES}
 
 
 @documented(**_HELP, families=listing(family_names(NUMBER), mark='"'))
@@ -39,7 +40,7 @@ _HELP = {"options": numpydoc_options(), "attributes": ATTRIBUTES}
 class BeamFeatRegressor(RegressorMixin, EquationEstimator):
     """Finds a short, certified equation for a measurement or a count.
 
-    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+    $procedure
 
     Parameters
     ----------
@@ -79,8 +80,7 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
         Parameters
         ----------
         $X
-        y : vector
-            Measurements or counts. Rows without one are left out.
+        $numeric_y
         $sample_weight
         $groups
         $exposure
@@ -128,8 +128,7 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
         Parameters
         ----------
         $new_X
-        y : vector
-            Measurements or counts. Rows without one are left out.
+        $numeric_y
         $sample_weight
         $exposure
         $offset
@@ -167,7 +166,7 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
 class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
     """Finds a short, certified logistic or multinomial equation.
 
-    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+    $procedure
 
     Parameters
     ----------
@@ -198,8 +197,7 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
         Parameters
         ----------
         $X
-        y : vector
-            Class labels. Rows without one are left out.
+        $class_y
         $sample_weight
         $groups
         $offset
@@ -291,8 +289,7 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
         Parameters
         ----------
         $new_X
-        y : vector
-            Class labels. Rows without one are left out.
+        $class_y
         $sample_weight
         $offset
 
@@ -316,7 +313,7 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
 class BeamFeatSurvival(EquationEstimator):
     """Finds a short, certified Cox equation for right-censored times.
 
-    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+    $procedure
 
     Parameters
     ----------
@@ -445,7 +442,7 @@ class BeamFeatSurvival(EquationEstimator):
 class BeamFeatTransformer(TransformerMixin, EquationEstimator):
     """Turns a table into the values of a short, certified equation's terms.
 
-    Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate.
+    $procedure
 
     Parameters
     ----------

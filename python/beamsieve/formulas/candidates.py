@@ -10,6 +10,7 @@ from ..base import checks
 from ..errors import InputError
 from ..rlang.expand import expand
 from ..rlang.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary, parse
+from ..table.containers import library_of
 
 _ARGUMENT = "candidates"
 _NOT_SINGLE = frozenset(["+", "-", "*", "/", "^", "%in%", "~"])
@@ -17,7 +18,7 @@ _NOT_SINGLE = frozenset(["+", "-", "*", "/", "^", "%in%", "~"])
 
 def from_r(value: Any) -> Any:
     """Plain Python values for an rpy2 object; anything else is returned as it is."""
-    if not type(value).__module__.startswith("rpy2"):
+    if library_of(value) != "rpy2":
         return value
     from ..table.from_rpy2 import to_python
 

@@ -28,10 +28,8 @@ class Fold:
         if not self.family.has_intercept:
             # As in R, factors are still coded as if there were one.
             plans = [own._replace(has_intercept=True) for own in plans]
-        self.plans, self.design = (
-            plans,
-            Design(plans, problem.columns, problem.n, train, drops_levels=self.family.target != SURVIVAL),
-        )
+        self.plans = plans
+        self.design = Design(plans, problem.columns, problem.n, train, drops_levels=self.family.target != SURVIVAL)
         self.testing = None if test is None else self.design.values[:, test]
         self.least_spread = float(self.design.spreads.min())
         self._outcomes: dict[tuple[tuple[str, ...], str], Outcome] = {}

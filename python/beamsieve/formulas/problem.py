@@ -65,9 +65,9 @@ def read_problem(
         complete &= ~_gaps(node, columns, n, has_scorer)
     for name, column in columns.items():
         if column.is_labels and not has_scorer:
-            levels = [level.strip() for level in column.without_unused_levels().levels]
-            refuse_disguised([level for level in levels if level], Place("data", name), column.kind != "text")
-            check_spellings(column.without_unused_levels().levels, Place("data", name), is_declared=True)
+            levels, place = column.without_unused_levels().levels, Place("data", name)
+            refuse_disguised([level.strip() for level in levels if level.strip()], place, column.kind != "text")
+            check_spellings(levels, place, is_declared=True)
     if complete.sum() < 3:
         raise InputError(f"`data` has {complete.sum()} complete row(s) in the columns that the formulas read.", "data")
     problem = Problem(frame, columns, np.arange(n), n, read_groups(groups, n), family or default_family(NUMBER), None)

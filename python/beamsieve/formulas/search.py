@@ -152,7 +152,6 @@ class _Loop:
 
     def discovered(self, training: Problem, options: Options) -> list[str]:
         """The terms of an equation fitted to these rows, on the columns that the pool reads."""
-
         offsets = [text for text in self.pool.required if text.startswith("offset(")]
         read = {
             name for text in {*self.pool.terms, *self.pool.required} - {*offsets} for name in variables(parse(text))

@@ -35,6 +35,11 @@ def _has_edge(node: Term) -> bool:
     return isinstance(node, Call) and (OPERATORS[node.name].domain != "real" or OPERATORS[node.name].can_overflow)
 
 
+def helpers_called(helpers: dict[str, str], code: str) -> str:
+    """The source of those `helpers` whose calls appear in `code`."""
+    return "".join(source for call, source in helpers.items() if call in code)
+
+
 def returned(model: Model) -> str:
     return f"For each row, {model.family.returns}."
 

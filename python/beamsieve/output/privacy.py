@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..model import Model
+from ..model import REPORTS, Model
 from ..rlang.deparse import backtick
 from ..rlang.syntax import TOKEN
 from ..table.encoding import Source, fingerprint
@@ -48,7 +48,7 @@ def shareable(model: Model) -> Model:
     masks = {formula: _masked(formula) for formula in evidence.private}
     reports = {
         name: [row._replace(formula=masks.get(row.formula, row.formula)) for row in rows]
-        for name in ("selection", "inputs", "retest", "intervals", "path")
+        for name in REPORTS
         if (rows := getattr(evidence, name)) is not None
     }
     discounted = evidence.discounted if evidence.has_row_numbers else [None] * len(evidence.discounted)

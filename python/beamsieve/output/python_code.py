@@ -6,7 +6,7 @@ from ..base import checks
 from ..model import Model
 from ..table.encoding import Source
 from ..terms.render import shortest
-from .code import Exact, offset_parameter, returned
+from .code import Exact, helpers_called, offset_parameter, returned
 from .text import offset_text, right_sides
 
 
@@ -97,7 +97,7 @@ def python_function(model: Model, name: str) -> str:
         sides[0] if len(sides) == 1 else "np.column_stack([\n" + "".join(f"        {s},\n" for s in sides) + "    ])"
     )
     helpers = _BY_NAME if model.encoding.is_named else _BY_PLACE
-    helpers += "".join(source for call, source in _HELPERS.items() if call in linear)
+    helpers += helpers_called(_HELPERS, linear)
     return (
         f"def {name}(data{offset_parameter(model)}):\n"
         f'    """{returned(model)}"""\n'

@@ -8,7 +8,7 @@ from ..rlang.deparse import backtick, number_text, quote
 from ..table.encoding import Source
 from ..terms.render import shortest
 from ..terms.tree import Column, Term
-from .code import Exact, offset_parameter, returned
+from .code import Exact, helpers_called, offset_parameter, returned
 from .text import offset_text, right_sides
 
 # By default, trimws() would leave a non-breaking space.
@@ -115,7 +115,7 @@ def r_function(model: Model, name: str) -> str:
         f"# {returned(model)}\n"
         f"{backtick(name)} <- function(data{offset_parameter(model).replace('=', ' = ')}) {{\n"
         f"  data <- as.data.frame(data, optional = TRUE)\n{naming}"
-        f"{''.join(source for call, source in _HELPERS.items() if call in linear)}"
+        f"{helpers_called(_HELPERS, linear)}"
         f"  linear <- {linear}{offset_text(model, model.offset_name)}\n"
         f"  {model.family.r_mean}\n}}\n"
     )

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from ..base.limits import MAX_MODEL_BYTES
-from ..certify.records import CandidateTest, ColumnTest, Interval, PathStep, RowCounts, Shortening, TermTest
+from ..certify.records import RowCounts, Shortening
 from ..errors import LimitError, ModelFileError
 from ..families.outcome import BaselineHazard
 from ..families.registry import FAMILIES
 from ..fit.options import Options, checked
-from ..model import Evidence, Model
+from ..model import REPORTS, Evidence, Model
 from ..rlang.deparse import deparse
 from ..rlang.syntax import Name, parse
 from ..table.encoding import Encoding, Feature, Source
@@ -27,13 +27,6 @@ from .privacy import mentioning_unread, shareable
 
 FORMAT = "beamsieve-model"
 VERSION = 2
-_REPORTS = {
-    "selection": CandidateTest,
-    "inputs": ColumnTest,
-    "retest": TermTest,
-    "intervals": Interval,
-    "path": PathStep,
-}
 _SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
 
 
@@ -122,7 +115,7 @@ def from_old_pickle(model: Model) -> Model:
 def _evidence(saved: dict) -> Evidence:
     reports: dict[str, Any] = {
         name: saved[name] and [record(**{k: np.nan if v is None else v for k, v in row.items()}) for row in saved[name]]
-        for name, record in _REPORTS.items()
+        for name, record in REPORTS.items()
     }
     reports |= {"shorter": saved["shorter"] and Shortening(**saved["shorter"]), "rows": RowCounts(**saved["rows"])}
     return Evidence(**saved | reports)

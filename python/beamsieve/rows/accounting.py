@@ -47,9 +47,11 @@ def is_singled_out(sample: Sample, departs: Array, row: int) -> bool:
 
 def lie_together(sample: Sample, gross: Array) -> bool:
     """Whether the `gross` rows are closer than slips would be, in one column or in several columns' levels."""
+    if (count := gross.sum()) <= 2:
+        return False
     sources = sorted(set(sample.table.sources))
-    count, cell, least = gross.sum(), np.ones(len(gross), dtype=bool), 1.0
-    for source in sources if count > 2 else ():
+    cell, least = np.ones(len(gross), dtype=bool), 1.0
+    for source in sources:
         column = sample.table.coded([source])[0]
         near = (column >= column[gross].min()) & (column <= column[gross].max())
         if near.any() and (np.ptp(column[gross]) == 0 or sample.table.encoding.sources[source].kind != "factor"):
@@ -57,7 +59,7 @@ def lie_together(sample: Sample, gross: Array) -> bool:
             cell &= near | (np.ptp(column[gross]) > 0)
     # The chance that slips would fall so close in any column, or in any pair.
     chance = count * len(sources) * min(least ** (count - 1), len(sources) / 2 * cell.mean() ** (count - 1))
-    return bool(count > 2 and chance < COINCIDENCE / 5)
+    return bool(chance < COINCIDENCE / 5)
 
 
 def _stands_clear(column: Array, row: int) -> bool:

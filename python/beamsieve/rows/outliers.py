@@ -71,12 +71,14 @@ class Outliers:
         read = sorted({sample.table.sources[j] for term in used for j in reads(term) if _is_number(sample, j)})
         stray = isolated(sample.table.coded(read), SUSPICION if sample.outcome.measured else SURPRISE) & marked
         if sample.outcome.measured:
-            misfits, errors = _gross_misfits(sample, terms, sound) & marked, _errors(sample, terms, sound)
-            by_target = misfits & ~stray.any(axis=0)
-            gross = isolated(errors[None])[0]
-            for row in np.flatnonzero(by_target).tolist():
-                departs = np.abs(errors) > min(abs(errors[row]) / 2, GROSS * _spread(sample, gross))
-                misfits[row] = not (is_singled_out(sample, departs, row) or lie_together(sample, gross))
+            errors = _errors(sample, terms, sound)
+            apart, limit = _apart(sample, errors)
+            misfits = marked & apart & (np.abs(errors) > limit)
+            by_target = np.flatnonzero(misfits & ~stray.any(axis=0)).tolist()
+            are_together = bool(by_target) and lie_together(sample, apart)
+            for row in by_target:
+                departs = np.abs(errors) > min(abs(errors[row]) / 2, limit)
+                misfits[row] = not (are_together or is_singled_out(sample, departs, row))
         else:
             misfits = stray.any(axis=0) & ~is_undefined
             for row in np.flatnonzero(misfits).tolist():
@@ -113,36 +115,40 @@ def _is_number(sample: Sample, feature: int) -> bool:
 
 def _displacement(sample: Sample, sound: Sample, terms: Sequence[Term], row: int) -> float:
     """The nats that the sound rows lose when the fit must also serve `row` (Cook, 1986)."""
-    used = [*sample.required, *terms]
-    values, means, spreads = standardise(sound.values(used))
     joined = sample.take(np.append(np.flatnonzero(np.isin(sample.rows, sound.rows)), row))
-    design = with_intercept((joined.values(used) - means[:, None]) / np.where(spreads > 0, spreads, np.inf)[:, None])
-    alone = fit_model(sound.outcome, with_intercept(values))
+    alone, design = _carried_over(joined, terms, sound)
     bent = Fit.of(sound.outcome, alone.design, fit_model(joined.outcome, design, start=alone.coef, tolerance=1e-8).coef)
     return (bent.deviance - alone.at.deviance) / 2
 
 
 def _gross_misfits(sample: Sample, terms: Sequence[Term], fitted_on: Sample) -> Array:
     errors = _errors(sample, terms, fitted_on)
-    found = isolated(errors[None])[0]
-    if found.any():
-        # Where an equation is nearly exact, a sound row that it misses also stands alone.
-        found &= np.abs(errors) > GROSS * _spread(sample, found)
-    return found
+    apart, limit = _apart(sample, errors)
+    return apart & (np.abs(errors) > limit)
 
 
-def _spread(sample: Sample, left_out: Array) -> float:
-    others = sample.without(left_out)
-    return float(_errors(others, [], others).std())
+def _apart(sample: Sample, errors: Array) -> tuple[Array, float]:
+    """The rows whose errors are isolated, and the size from which such an error is gross."""
+    apart = isolated(errors[None])[0]
+    if not apart.any():
+        return apart, np.inf
+    # Where an equation is nearly exact, a sound row that it misses also stands alone.
+    others = sample.without(apart)
+    return apart, GROSS * float(_errors(others, [], others).std())
+
+
+def _carried_over(sample: Sample, terms: Sequence[Term], fitted_on: Sample) -> tuple[Fit, Array]:
+    """The equation's fit to `fitted_on`, and the design of `sample` on that fit's scale."""
+    terms = [*sample.required, *terms]
+    values, means, spreads = standardise(fitted_on.values(terms))
+    scaled = (sample.values(terms) - means[:, None]) / np.where(spreads > 0, spreads, np.inf)[:, None]
+    return fit_model(fitted_on.outcome, with_intercept(values)), with_intercept(scaled)
 
 
 def _errors(sample: Sample, terms: Sequence[Term], fitted_on: Sample) -> Array:
     """Standardised errors on `sample` of the equation as fitted to `fitted_on`."""
-    terms = [*sample.required, *terms]
-    values, means, spreads = standardise(fitted_on.values(terms))
-    coef = fit_model(fitted_on.outcome, with_intercept(values)).coef
-    values = (sample.values(terms) - means[:, None]) / np.where(spreads > 0, spreads, np.inf)[:, None]
-    at = sample.outcome.expand(coef @ with_intercept(values))
+    fit, design = _carried_over(sample, terms, fitted_on)
+    at = sample.outcome.expand(fit.coef @ design)
     # For counts, the larger of the observed and the expected sets the scale, so that small means are fair.
     scale = at.weight if sample.outcome.quadratic else at.weight + np.maximum(at.score[0], 0)
     return np.nan_to_num(at.score[0] / np.sqrt(scale + 1e-300), nan=np.inf, posinf=np.inf, neginf=-np.inf)

@@ -44,10 +44,14 @@ _COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, ">": np.greate
 _COMPARISONS |= {"<=": np.less_equal, ">=": np.greater_equal}
 
 
-def in_unit(duration: Vector, unit: str) -> Vector:
+def _seconds_in(unit: str) -> int:
     if unit not in SECONDS:
         raise TermError(f"`units` must be one of {', '.join(SECONDS)}")
-    return Vector("duration", duration.values * (SECONDS[duration.unit] / SECONDS[unit]), unit=unit)
+    return SECONDS[unit]
+
+
+def in_unit(duration: Vector, unit: str) -> Vector:
+    return Vector("duration", duration.values * (SECONDS[duration.unit] / _seconds_in(unit)), unit=unit)
 
 
 def elapsed(seconds: Array, unit: str = "auto") -> Vector:
@@ -55,9 +59,7 @@ def elapsed(seconds: Array, unit: str = "auto") -> Vector:
     if unit == "auto":
         least = np.fmin.reduce(np.abs(seconds))
         unit = next((name for name in ("days", "hours", "mins") if least >= SECONDS[name]), "secs")
-    if unit not in SECONDS:
-        raise TermError(f"`units` must be one of {', '.join(SECONDS)}")
-    return Vector("duration", seconds / SECONDS[unit], unit=unit)
+    return Vector("duration", seconds / _seconds_in(unit), unit=unit)
 
 
 def _in_one_unit(left: Vector, right: Vector) -> tuple[Vector, Vector]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...base.arrays import Array
 from .vectors import (
+    FACTORS,
     NA_LEVEL,
     NO,
     YES,
@@ -63,7 +64,7 @@ def relevel(x: Vector, ref: Vector) -> Vector:
 
 
 def add_na(x: Vector, ifany: Vector = NO) -> Vector:
-    x = x if x.kind in ("factor", "ordered") else factor(x)
+    x = x if x.kind in FACTORS else factor(x)
     if scalar(ifany, "ifany") and not np.isnan(x.values).any():
         return x
     levels = tuple(dict.fromkeys([*x.levels, NA_LEVEL]))

@@ -72,10 +72,14 @@ class Evaluator:
         given: list[Any] = [self.is_training] if node.name in LEARNING else []
         named: dict[str, Vector | None] = {}
         for name, argument in node.arguments:
-            if argument is None or (name and name.replace(".", "_") in named):
+            key = name and name.replace(".", "_")
+            if argument is None or key in named:
                 raise TermError("an argument is empty or repeated")
             value = None if argument == Keyword("NULL") else self.value(argument)
-            named.update({name.replace(".", "_"): value}) if name else given.append(value)
+            if key:
+                named[key] = value
+            else:
+                given.append(value)
         given, named = _matched(function, given, named, node.name)
         return function(*given, **named)
 

@@ -173,7 +173,8 @@ def on_shared_levels(parts: Sequence[Vector]) -> list[Vector]:
     # R writes 100000 as 1e+05 unless it is an integer, and the table does not say which it is.
     if len(parts) > 1 and (unsure := [level for level in levels if re.fullmatch(r"-?\d(\.\d+)?e\+\d\d", level)]):
         raise TermError(f"R's text for {unsure[0]} depends on how the number is stored; compare numbers instead")
-    return [replace(part.relevelled(levels), n_placed=_placed(levels)) for part in texts]
+    n_placed = _placed(levels)
+    return [replace(part.relevelled(levels), n_placed=n_placed) for part in texts]
 
 
 def as_factor(x: Vector) -> Vector:

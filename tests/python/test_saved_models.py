@@ -127,9 +127,10 @@ def test_a_pickle_names_only_the_estimator(fitted):
 
 
 @pytest.mark.parametrize("kind", ["regressor", "classifier", "survival", "transformer"])
-def test_version_1_pickles_open_and_are_saved_again_without_private_values(kind, tmp_path):
-    model = pickle.loads((FIXTURES / "models-v1.pickle").read_bytes())[kind]
-    expected = json.loads((FIXTURES / "models-v1-expected.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_old_pickles_open_and_are_saved_again_without_private_values(version, kind, tmp_path):
+    model = pickle.loads((FIXTURES / f"models-v{version}.pickle").read_bytes())[kind]
+    expected = json.loads((FIXTURES / f"models-v{version}-expected.json").read_text())
     assert (str(model.summary()), model.equations()) == (expected[kind]["summary"], expected[kind]["equations"])
     assert model.get_params()["outliers"] == "discount"
     for each in (model, pickle.loads(pickle.dumps(model))):

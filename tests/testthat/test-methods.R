@@ -139,15 +139,17 @@ test_that("no fit is worse than its intercept", {
   }
 })
 
-test_that("fits saved by version 1 open whole", {
-  saved <- readRDS(test_path("fixtures", "fits-v1.rds"))
-  for (family in names(saved$fits)) {
-    fit <- saved$fits[[family]]
-    expected <- saved$expected[[family]]
-    expect_equal(predict(fit, saved$fits$binomial$data[1:3, ], type = "response"), expected$predicted)
-    expect_equal(residuals(fit), expected$residuals)
-    expect_equal(tidy(fit), expected$tidy)
-    expect_identical(nrow(model.frame(fit)), nobs(fit))
+test_that("fits saved by earlier format versions open whole", {
+  for (version in 2:1) {
+    saved <- readRDS(test_path("fixtures", sprintf("fits-v%d.rds", version)))
+    for (family in names(saved$fits)) {
+      fit <- saved$fits[[family]]
+      expected <- saved$expected[[family]]
+      expect_equal(predict(fit, saved$fits$binomial$data[1:3, ], type = "response"), expected$predicted)
+      expect_equal(residuals(fit), expected$residuals)
+      expect_equal(tidy(fit), expected$tidy)
+      expect_identical(nrow(model.frame(fit)), nobs(fit))
+    }
   }
   expect_error(tidy(saved$fits$gaussian, conf.level = 0.9), "95% intervals only")
 })

@@ -1,41 +1,28 @@
 """Finds subjects that the table shows, in any row order: rows that share a column's value and are alike.
 
-A test of independent rows is misled when both a column and the target's noise are alike within clusters.
-Its variance is then too small by the design effect 1 + (m - 1) ρ(column) ρ(noise), for m rows a cluster
-(Moulton, 1986).
+For m rows a cluster, the design effect on a column's test is 1 + (m - 1) ρ(column) ρ(noise) (Moulton, 1986).
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import chdtrc
 
-from ..base.arrays import Array, row_dots, winsorise
-from ..table.encoding import Source
+from ..base.arrays import Array, row_dots, standardise, winsorise
+from ..families.newton import Fit
+from ..terms.complexity import feature_fee, price
+from ..terms.tree import Term, reads
 from .copies import copied_rows
-from .order import detrended, ranked
+from .order import EXACT, FAINT, MAX_COLUMNS, MIN_CORRELATION, MIN_EFFECT, SIGNIFICANCE, beyond, curves, places, ranked
+from .sample import Sample
 
-# Fewer levels are the arms or sites of a study, which its conclusions take as given.
-MIN_CLUSTERS = 8
-# Unless the column says that they are subjects.
-MIN_SUBJECTS = 4
-_SUBJECT = re.compile(
-    r"(?i:(?<![a-z])(subj|patient|participant|individual|donor|cluster|(id|person|animal|mouse|rat)(?![a-z])))|[a-z]I[Dd]$"
-)
-MAX_KEYS, MAX_EXAMINED = 60, 4
-SIGNIFICANCE = 0.01
-# The least intraclass correlations, of the noise and of a column, and the least design effect that matter.
-MIN_NOISE_CORRELATION, MIN_COLUMN_CORRELATION, MIN_DESIGN_EFFECT = 0.04, 0.2, 1.25
-
-
-class Explanation(NamedTuple):
-    """A fit to the rows, with its misfit plus the price of its terms in nats."""
-
-    residual: Array
-    terms: Array  # standardised
-    cost: float
+MIN_CLUSTERS = 8  # fewer levels are the arms or sites of a study, which its conclusions take as given
+MIN_SUBJECTS = 4  # unless the column names or numbers subjects
+CLUSTERS_PER_TERM, MAX_PIECES = 3, 10  # more terms, or pieces of a curve, could fit any clusters' means
+MIN_TIED = 0.4  # the share of repeated values in a column that could be a trait of subjects
+MAX_KEYS, MAX_EXAMINED = 60, 4  # bound the cost on wide tables
+_SUBJECT = re.compile(r"(?i)(subj(ect)?|patient|participant|individual|donor|person|animal|mouse|rat|id)(.?(id|no))?")
 
 
 class Clusters:
@@ -44,121 +31,117 @@ class Clusters:
     def __init__(self, key: Array, source: int | None, is_measured: bool = False, are_subjects: bool = False) -> None:
         self.source, self.is_measured, self.are_subjects = source, is_measured, are_subjects
         self._order = np.argsort(key, kind="stable")
-        # NaN differs from itself, so rows without a value stand alone.
-        self._starts = np.flatnonzero(np.diff(key[self._order], prepend=np.nan) != 0)
-        self.sizes = np.diff(self._starts, append=len(key))
-        self.key = np.nan_to_num(key, nan=np.inf)
-        self.count = int((self.sizes > 1).sum())
-        self.companions = float(self.sizes @ (self.sizes - 1)) / len(key)
+        self._starts = np.flatnonzero(np.diff(key[self._order], prepend=np.nan) != 0)  # each NaN stands alone
+        self.sizes, self.key = np.diff(self._starts, append=len(key)), np.nan_to_num(key)
+        self.count, self.companions = int((self.sizes > 1).sum()), float(self.sizes @ (self.sizes - 1)) / len(key)
 
     def _sums(self, series: Array) -> Array:
         return np.add.reduceat(series[:, self._order], self._starts, axis=1)
 
     def rough(self, series: Array) -> Array:
         """Without any smooth effect of a measured key: that rows of one age are alike is no clustering."""
-        return detrended(series, self.key, min(self.count // 4, 10)) if self.is_measured else series
+        pieces = min(max(self.count // CLUSTERS_PER_TERM - 1, 2), MAX_PIECES)
+        return beyond(series, curves(ranked(self.key[None])[0], pieces)) if self.is_measured else series
 
-    def correlations(self, series: Array) -> tuple[Array, Array]:
-        """For each row, the covariance of two values in a cluster, and its p-value under random signs."""
+    def covariances(self, series: Array, level: float = SIGNIFICANCE) -> Array:
+        """For each row, the covariance of two values in a cluster, or 0 if random signs explain it."""
         squares = self._sums(series**2) * (self.sizes > 1)
         pairs = ((self._sums(series) ** 2) * (self.sizes > 1) - squares).sum(axis=1)
         variance = 2 * ((squares**2 - self._sums(series**4)) * (self.sizes > 1)).sum(axis=1) + 1e-300
         total = squares.sum(axis=1) + 1e-300
         freedom = 2 * total**2 / variance
-        return pairs / (self.companions * series.shape[1]), chdtrc(freedom, freedom * (1 + pairs / total))
+        is_clear = chdtrc(freedom, freedom * (1 + pairs / total)) * len(series) < level
+        return is_clear * pairs / (self.companions * series.shape[1])
 
     def noise_correlation(self, residual: Array, level: float = SIGNIFICANCE) -> float:
-        """The largest intraclass correlation among the outputs, or 0 if chance explains it."""
-        covariance, p = self.correlations(residual)
-        found = covariance / (residual.var(axis=1) + 1e-300) * (p * len(p) < level)
-        return float(np.where(found >= MIN_NOISE_CORRELATION, found, 0.0).max())
+        """The largest intraclass correlation among the rows, or 0 if it is faint or chance explains it."""
+        found = float((self.covariances(residual, level) / (residual.var(axis=1) + 1e-12)).max())
+        return found if found >= FAINT else 0.0
 
     def _between(self, series: Array) -> Array:
         """The share of each row's variance that lies between clusters."""
         series = series - series.mean(axis=1, keepdims=True)
         return (self._sums(series) ** 2 / self.sizes).sum(axis=1) / (row_dots(series, series) + 1e-300)
 
-    def cost(self, model: Explanation) -> float:
-        """The model's cost once each cluster has a random intercept."""
-        n, count = model.residual.shape[1], len(self.sizes)
-        between = np.clip(self._between(model.residual), count / n, 1 - 1e-6)
+    def are_numbered(self, target: Array) -> bool:
+        """Whether the key is a label in whole numbers: a smooth curve leaves much of the clusters' differences."""
+        whole, left = ((self._sums(part) ** 2 / self.sizes).sum() for part in (target, self.rough(target)))
+        return bool(self.is_measured and left > MIN_CORRELATION * whole and not (self.key % 1).any())
+
+    def design(self, columns: Array) -> Array:
+        """Marks the factors of a design with replicates: the clusters are every combination of their levels."""
+        levels = np.array([len(np.unique(row)) for row in columns])
+        is_factor = (self._between(standardise(columns)[0]) > EXACT) & (levels < len(self.sizes))
+        return is_factor & (levels[is_factor].prod(dtype=float) == len(self.sizes))
+
+    def cost(self, sample: Sample, terms: Sequence[Term], fit: Fit) -> float:
+        """The misfit plus the price of the terms, in nats, once each cluster has a random intercept."""
+        n, count = sample.outcome.n, len(self.sizes)
+        between = np.clip(self._between(fit.residual), count / n, 1 - 1e-6)
         change = count * np.log(between * n / count) + (n - count) * np.log((1 - between) * n / (n - count))
-        # Terms that vary between clusters have only `count` means to fit, and many can fit any.
-        used = 1 + self._between(model.terms).sum()
-        if used > 1 + count / 3:
+        if (used := 1 + self._between(fit.design[len(sample.base) :]).sum()) > 1 + count / CLUSTERS_PER_TERM:
             return np.inf
-        return model.cost + float(change.sum() / 2 + used * (used + 1) / (count - used - 1))
+        fees = feature_fee(len(sample.table.sources)) * len({j for term in terms for j in reads(term)})
+        fees += sum(price(term) + sample.outcome.outputs for term in terms) + used * (used + 1) / (count - used - 1)
+        return float(sample.outcome.nats(fit.at.deviance) + change.sum() / 2 + fees)
 
 
-def _keys(columns: Array, sources: Mapping[int, Source]) -> Iterator[Clusters]:
-    ordered = np.sort(columns, axis=1)
-    ties = ordered[:, 1:] == ordered[:, :-1]
+def _keys(sample: Sample, sources: list[int], columns: Array) -> Iterator[Clusters]:
+    given = {sample.table.sources[j] for term in sample.required for j in reads(term)}
+    ties = (ordered := np.sort(columns, axis=1))[:, 1:] == ordered[:, :-1]
     counts = (ties[:, 1:] > ties[:, :-1]).sum(axis=1) + ties[:, 0]
-    places = list(sources)
-    names_subjects = np.array([bool(_SUBJECT.search(source.name)) for source in sources.values()])
-    is_tied = (counts >= np.where(names_subjects, MIN_SUBJECTS, MIN_CLUSTERS)) & (
-        ties.mean(axis=1) > (MIN_DESIGN_EFFECT - 1) / 4
-    )
-    for row in np.flatnonzero(is_tied)[:MAX_KEYS]:
-        is_measured = sources[places[row]].kind != "factor" and not names_subjects[row]
-        yield Clusters(columns[row], places[row], is_measured, bool(names_subjects[row]))
-    if len(repeating := columns[ties.mean(axis=1) > 0.4]) > 2:
-        labels = copied_rows(list(repeating), np.empty((columns.shape[1], 0)), MIN_DESIGN_EFFECT)
+    for row in np.flatnonzero((counts >= MIN_SUBJECTS) & (ties.mean(axis=1) > FAINT))[:MAX_KEYS]:
+        source = sample.table.encoding.sources[sources[row]]
+        are_subjects = bool(_SUBJECT.fullmatch(source.name)) and sources[row] not in given
+        is_measured = source.kind != "factor"
+        numbers_blocks = is_measured and np.isin(np.diff(columns[row]), (0, 1)).all()
+        if counts[row] >= MIN_CLUSTERS or are_subjects or numbers_blocks:
+            yield Clusters(columns[row], sources[row], is_measured, are_subjects)
+    if len(repeating := columns[ties.mean(axis=1) > MIN_TIED]) > 2:
+        labels = copied_rows(list(repeating), np.empty((columns.shape[1], 0)), MIN_EFFECT)
         if labels is not None and (clusters := Clusters(labels.astype(float), None)).count >= MIN_SUBJECTS:
             yield clusters
 
 
-def _beyond_trend(residual: Array, clusters: Clusters) -> Array:
-    if not clusters.is_measured:
-        return residual
-    trend = np.searchsorted(np.sort(clusters.key), clusters.key).astype(float)
-    trend -= trend.mean()
-    return residual - np.outer(residual @ trend / (trend @ trend), trend)
+def _noise(fit: Fit, strata: Array | None = None) -> Array:
+    """Clipped residuals, and their ranks within `strata`: times or doses whose effect could hide the subjects."""
+    clipped = winsorise(fit.residual / np.maximum(np.abs(fit.residual).max(axis=1, keepdims=True), 1e-300))
+    ranks = [] if strata is None else [places(row, strata) for row in clipped]
+    return np.vstack([clipped - clipped.mean(axis=1, keepdims=True), *ranks])
 
 
-def hidden_clusters(
-    columns: Array,
-    sources: Mapping[int, Source],
-    residuals: Callable[[], Array],
-    features: Callable[[], tuple[Array, Array]],
-    models: Callable[[], Sequence[Explanation]],
-) -> Clusters | None:
-    """Clusters that would mislead a test, if the table's `columns` show any.
-
-    `residuals()` are those of a few fits, since a trend can hide clusters and an equation can absorb them.
-    `features()` gives the features with the column of each, and `models()` fits of growing size. Each is
-    called only when it is needed.
-    """
-    if not (keys := list(_keys(columns, sources))):
+def hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Term]) -> Clusters | None:
+    """Clusters that would mislead a test, if the table's columns show any."""
+    table, known = sample.table, sample.table.encoding.sources
+    sources = sorted(set(table.sources), key=lambda place: (known[place].kind != "factor", place))[:MAX_COLUMNS]
+    columns = table.coded(sources)
+    keys = list(_keys(sample, sources, columns))
+    # Named subjects need no test, which would have little power with a few of them.
+    if (named := next((key for key in keys if key.are_subjects), None)) or not keys:
+        return named
+    target = _noise(null := sample.fit(()))
+    tied = [key for row in columns[:MAX_KEYS] if (key := Clusters(row, None)).companions >= 1] or keys
+    strata = np.unique(max(tied, key=lambda key: key.covariances(target).max()).key, return_inverse=True)[1]
+    # A trend can hide clusters and an equation can absorb them, so both kinds of residual may raise suspicion.
+    both = np.vstack([_noise(null, strata), _noise(sample.fit(path[:2]))])
+    strengths = {key: key.noise_correlation(key.rough(both)) for key in keys if key.noise_correlation(both)}
+    if not (suspects := sorted(filter(strengths.get, strengths), key=lambda key: -strengths[key])):
         return None
-    residual = _centred(residuals())
-    strengths = [(clusters.noise_correlation(_beyond_trend(residual, clusters)), clusters) for clusters in keys]
-    examined = [clusters for strength, clusters in sorted(strengths, key=lambda pair: -pair[0]) if strength]
-    if not examined:
-        return None
-    (values, owners), fits = features(), models()
-    values = ranked(values)
-    for clusters in examined[:MAX_EXAMINED]:
-        # A search can fit the means of a few clusters by luck, so its terms must beat a random intercept.
-        best = min(fits, key=clusters.cost)
-        left = clusters.rough(_centred(best.residual))
-        if not (noise := clusters.noise_correlation(left)):
-            continue
-        if clusters.are_subjects:
-            return clusters
-        covariance, p = clusters.correlations(clusters.rough(values[owners != clusters.source]))
-        alike = (covariance * (p * len(p) < SIGNIFICANCE)).max(initial=0.0)
-        if (
-            clusters.is_measured
-            and not len(best.terms)
-            and clusters.noise_correlation(left, SIGNIFICANCE / len(sources))
-        ):
-            alike = 1.0  # the key's own terms are misled too, and no law accounts for them
-        if alike >= MIN_COLUMN_CORRELATION and 1 + clusters.companions * alike * noise >= MIN_DESIGN_EFFECT:
+    read = [j for term in (*path, *equation) for j in reads(term)]
+    kept = list(dict.fromkeys([*read, *range(len(table.sources))]))[:MAX_COLUMNS]
+    values, owners = ranked(np.array([table[j] for j in kept])), np.take(table.sources, kept)
+    fits = {terms: sample.fit(terms) for terms in [*(tuple(path[:k]) for k in (0, 1, 2, 4, 8, None)), tuple(equation)]}
+    for clusters in suspects[:MAX_EXAMINED]:
+        # A search can fit a few means by luck, so its terms must beat a random intercept and must not read a label.
+        label = clusters.source if clusters.are_numbered(target) else None
+        fair = [terms for terms in fits if all(table.sources[j] != label for term in terms for j in reads(term))]
+        best = fits[min(fair, key=lambda terms: clusters.cost(sample, terms, fits[terms]))]
+        left = clusters.rough(_noise(best, strata)) * (sample.explained(best) <= EXACT)
+        others = (owners != clusters.source) & ~np.isin(owners, np.compress(clusters.design(columns), sources))
+        alike = clusters.covariances(clusters.rough(values[others])).max(initial=0.0)
+        if label is not None and clusters.noise_correlation(left, SIGNIFICANCE / len(keys)):
+            alike = 1.0  # a label that is read as a number misleads its own test
+        effect = 1 + clusters.companions * alike * clusters.noise_correlation(left)
+        if alike >= MIN_CORRELATION and effect >= MIN_EFFECT:
             return clusters
     return None
-
-
-def _centred(residual: Array) -> Array:
-    clipped = winsorise(residual / np.maximum(np.abs(residual).max(axis=1, keepdims=True), 1e-300))
-    return clipped - clipped.mean(axis=1, keepdims=True)

@@ -1,6 +1,6 @@
 """Realised false discovery rates, interval coverage and power, by simulation.
 
-python benchmarks/calibration.py {screen,tests,intervals,power,times} [--fits 500] [--jobs -1]
+python benchmarks/calibration.py {columns,screen,tests,intervals,power,times} [--fits 500] [--jobs -1]
 """
 
 import argparse
@@ -15,8 +15,15 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from beamsieve.estimators import estimator_for
-from scenarios import FAMILIES, N_COLUMNS, SCENARIOS, Data, draw, draw_target
+from scenarios import COLUMN_SCENARIOS, FAMILIES, N_COLUMNS, SCENARIOS, Data, draw, draw_target
 
+SHAPES = {
+    "x0": lambda X: X[:, 0],
+    "x0 * x1": lambda X: X[:, 0] * X[:, 1],
+    "x0 / x1": lambda X: X[:, 0] / X[:, 1],
+    "(x0 - 3)^2": lambda X: (X[:, 0] - 3) ** 2,
+    "(x0 - 3) * (x1 - 3)": lambda X: (X[:, 0] - 3) * (X[:, 1] - 3),
+}
 LINEAR = {"max_depth": 1, "binary_ops": ("mul",), "unary_ops": ()}
 
 
@@ -35,10 +42,18 @@ def false_share(is_false: Iterable[bool]) -> float:
     return float(np.mean(flags)) if flags else 0.0
 
 
+def column_errors(family: str, scenario: str, seed: int) -> dict[str, float]:
+    """The default fit. A certified column is false if the mean does not depend on it."""
+    data = draw(family, scenario, seed)
+    model = fit(family, data, seed)
+    share = false_share(row["column"] not in data.real for row in model.column_report_ if row["certified"])
+    return {"fdr": share, "claimed": float(model.fdr_controlled_), "empty": float(not model.formulas())}
+
+
 def screen_errors(family: str, scenario: str, seed: int) -> dict[str, float]:
     """A discovery is false if it reads no real column. A fit that withdraws the guarantee claims none."""
     data = draw(family, scenario, seed)
-    model = fit(family, data, seed)
+    model = fit(family, data, seed, selection_holdout=0.5)
     found = [row["formula"] for row in model.selection_report_ if row["screened"]]
     share = false_share(not columns(formula) & data.real for formula in found)
     return {"fdr": share * model.fdr_controlled_, "claimed": float(model.fdr_controlled_)}
@@ -86,20 +101,24 @@ def coverage(family: str, scenario: str, seed: int) -> dict[str, float]:
     return {"covered": float(row["conf_low"] <= (0.2 if family == "poisson" else 0.4) <= row["conf_high"])}
 
 
-def power(shape: str, strength: float, seed: int) -> dict[str, float]:
-    """Whether any term that reads a real column is certified, on clean Gaussian data of 300 rows."""
+def power(shape: str, n: int, strength: float, seed: int) -> dict[str, float]:
+    """Whether a real column, or a term that reads one, is certified on clean Gaussian data."""
     import beamfeat
 
     rng = np.random.default_rng(seed)
-    X = rng.uniform(1, 5, (300, N_COLUMNS))
-    signal = {"x0": X[:, 0], "x0 * x1": X[:, 0] * X[:, 1], "x0 / x1": X[:, 0] / X[:, 1]}[shape]
-    data = Data(X, strength * signal / signal.std() + rng.normal(size=300), columns(shape), {})
+    X = rng.uniform(1, 5, (n, N_COLUMNS))
+    signal = SHAPES[shape](X)
+    data = Data(X, strength * signal / signal.std() + rng.normal(size=n), columns(shape), {})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        models = {"beamsieve": fit("gaussian", data, seed), "beamfeat": beamfeat.BeamFeatRegressor().fit(X, data.y)}
-    return {
+        screens = {
+            "held out": fit("gaussian", data, seed, selection_holdout=0.5),
+            "beamfeat": beamfeat.BeamFeatRegressor().fit(X, data.y),
+        }
+    report = fit("gaussian", data, seed).column_report_
+    return {"columns": float(any(row["certified"] and row["column"] in data.real for row in report))} | {
         name: float(any(row["screened"] and columns(row["formula"]) & data.real for row in model.selection_report_))
-        for name, model in models.items()
+        for name, model in screens.items()
     }
 
 
@@ -128,6 +147,7 @@ def study(trial: Callable[..., dict[str, float]], cells: Iterable[tuple], fits: 
 EVERY_CELL = [(family, scenario) for family in FAMILIES for scenario in SCENARIOS[family]]
 LATER = ("global null", "heavy tails", "n = 40", "unequal variance", "rare class", "heavy censoring", "copied rows")
 STUDIES = {
+    "columns": (column_errors, [(family, name) for family in FAMILIES for name in COLUMN_SCENARIOS[family]]),
     "screen": (screen_errors, EVERY_CELL),
     "tests": (later_test_errors, [cell for cell in EVERY_CELL if cell[1] in LATER or "groups" in cell[1]]),
     "intervals": (
@@ -135,7 +155,7 @@ STUDIES = {
         [(family, size) for family in ("gaussian", "binomial", "poisson", "cox") for size in ("n = 160", "n = 800")]
         + [("gaussian", "unequal variance"), ("gaussian", "groups")],
     ),
-    "power": (power, [(shape, strength) for shape in ("x0", "x0 * x1", "x0 / x1") for strength in (0.2, 0.3)]),
+    "power": (power, [(shape, *size) for shape in SHAPES for size in ((12, 3.0), (40, 0.7), (300, 0.2), (300, 0.3))]),
     "times": (fit_times, [(500, 12), (5_000, 30), (500, 1_000), (100_000, 20)]),
 }
 

@@ -1,4 +1,4 @@
-"""Simulated data whose null terms are known, for the calibration benchmark and its tests."""
+"""Simulated data whose null columns are known, for the calibration benchmark and its tests."""
 
 from typing import Any, NamedTuple
 
@@ -20,6 +20,13 @@ SCENARIOS = {
     "multinomial": (*COMMON, "rare class", *DEPENDENT),
     "poisson": (*COMMON, "unequal variance", *DEPENDENT),
     "cox": (*COMMON, "heavy censoring", *DEPENDENT),
+}
+# Further data for the tests of columns.
+SIZES = ("n = 10", "n = 20", "n = 2000", "partial null, n = 20", "1,000 columns, n = 50")
+DESIGNS = ("correlated columns", "partial null, correlated columns", "factors and gaps", "6 groups", "12 groups")
+UNEQUAL = tuple(f"unequal variance{kind}, n = {n}" for kind in ("", ", skewed, one column") for n in (10, 20, 40, 100))
+COLUMN_SCENARIOS = {
+    family: (*scenarios, *SIZES, *DESIGNS, *UNEQUAL * (family == "gaussian")) for family, scenarios in SCENARIOS.items()
 }
 
 
@@ -52,8 +59,8 @@ def draw_target(family: str, eta: NDArray, rng: np.random.Generator, scenario: s
 def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
     """One data set. With `signal`, or under "partial null", the mean depends on x0 * x1."""
     rng = np.random.default_rng([seed, len(scenario)])
-    n = 40 if scenario == "n = 40" else 2000 if scenario.endswith("2000") else 300
-    X, eta = rng.uniform(1, 5, (n, N_COLUMNS)), np.zeros(n)
+    n = int(scenario.partition("n = ")[2] or 300)
+    X, eta = rng.uniform(1, 5, (n, 1000 if scenario.startswith("1,000") else N_COLUMNS)), np.zeros(n)
     arguments: dict[str, Any] = {}
     if scenario.startswith(("heavy tails", "unequal variance", "rare class")):
         X[:, 2:] = rng.lognormal(0, 1, (n, N_COLUMNS - 2))
@@ -66,17 +73,31 @@ def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
     if scenario in ("shuffled, with a subject column", "30 distinct predictor rows"):
         subjects = rng.permutation(n) % 30
         X, eta = X[subjects] + rng.normal(0, 0.3, X.shape) * ("subject" in scenario), rng.normal(0, 1.5, n)[subjects]
+    if scenario.endswith("correlated columns"):
+        X[:, 2:] = 0.3 * X[:, 2:] + rng.uniform(1, 5, (n, 1))
+    if scenario.endswith(" groups") and scenario[0].isdigit():
+        subjects = np.arange(n) % int(scenario.split()[0])
+        X[:, 4:], X[:, 3] = X[subjects, 4:], subjects % 2
+        # Each group has its own level, and its own slope on x2.
+        eta = rng.normal(size=n)[subjects] + rng.normal(0, 0.5, n)[subjects] * (X[:, 2] - 3)
+        arguments = {"groups": subjects}
     if scenario == "random walks":
         X, eta = rng.normal(size=X.shape).cumsum(axis=0), rng.normal(size=n).cumsum()
         eta = 2 * (eta - eta.mean()) / eta.std()
-    real = {"x0", "x1"} if signal or scenario == "partial null" else set()
+    real = {"x0", "x1"} if signal or scenario.startswith("partial null") else set()
     if real:
         product = X[:, 0] * X[:, 1]
         eta = eta + (product - product.mean()) / product.std()
 
     y = draw_target(family, eta, rng, scenario)
     if scenario.startswith("unequal variance") and family == "gaussian":
-        y = eta + (y - eta) * X[:, 2]
+        y = eta + (rng.exponential(size=n) - 1 if "skewed" in scenario else y - eta) * X[:, 2]
+    if "one column" in scenario:
+        X = X[:, [2]]
+    if scenario == "factors and gaps":
+        levels = {f"x{k}": pd.Categorical((k * rng.random(n) ** 2).astype(int)) for k in (10, 20)}
+        levels |= {"x12": rng.choice(list("abc"), n, p=[0.8, 0.19, 0.01])}
+        return Data(pd.DataFrame(X).add_prefix("x").mask(rng.random(X.shape) < 0.05).assign(**levels), y, real, {})
     if scenario == "unequal variance" and family == "poisson":
         y = rng.poisson(np.exp(0.7 + eta / 2) * rng.gamma(1 / X[:, 2], X[:, 2]))
     if scenario == "weights":

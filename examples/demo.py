@@ -15,4 +15,4 @@ trees = pd.read_csv(Path(__file__).with_name("trees.csv"))
 print(BeamFeatRegressor().fit(trees[["Girth", "Height"]], trees["Volume"]).equation(), end="\n\n")
 
 X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-print(BeamFeatRegressor(parsimony_alpha=0.05).fit(X, y.rename("progression")).summary())
+print(BeamFeatRegressor().fit(X, y.rename("progression")).summary())

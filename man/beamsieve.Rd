@@ -18,20 +18,21 @@ beamsieve(formula, data, ..., family = NULL, weights = NULL, groups = NULL)
 number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model. A classifier
 is binomial for two classes and multinomial for more.}
 
-\item{weights}{Weights of the rows: a column of \code{data}, its name, or a vector.}
+\item{weights}{Relative weights of the rows: a column of \code{data}, its name, or a vector. They are not frequencies,
+so expand a table of counts to one row for each case.}
 
 \item{groups}{The subject or cluster of each row, given like \code{weights}. Groups stay whole in every split
 and are the unit of every test. The columns of \code{weights} and \code{groups} are not part of \code{.}.}
 }
 \value{
 A \code{beamsieve} object, which holds only plain R data and so survives \code{\link[=saveRDS]{saveRDS()}}. Beside its methods it
-has \code{terms}, \code{selection_report}, \code{input_report}, \code{certification_result}, \code{fdr_controlled}, \code{fdr_scope},
-\code{discounted_rows} (row names) and \code{left_out_columns}.
+has \code{terms}, \code{column_report}, \code{selection_report}, \code{input_report}, \code{certification_result}, \code{fdr_controlled},
+\code{fdr_scope}, \code{discounted_rows} (row names) and \code{left_out_columns}.
 }
 \description{
-Searches readable terms on half of the rows, tests them on the other half at a stated false discovery
-rate, and fits a short equation from those that pass. The same data and \code{random_state} give the same
-result as the Python estimators.
+Certifies columns at a stated false discovery rate, and then finds a short equation in them, using all the
+rows for both. Where effects are many and modest, other columns may join it, shrunken and marked as supporting.
+The same data and \code{random_state} give the same result as the Python estimators.
 }
 \section{Options}{
 
@@ -39,7 +40,7 @@ result as the Python estimators.
 \item{\code{max_depth}}{Most levels of operators in a term: \code{a * b} has one, \code{log(a) * b} two and a plain column none.
 Default: 7.}
 \item{\code{beam_width}}{Terms carried from one round of the search to the next. Default: 24.}
-\item{\code{max_features}}{Most candidate terms that the screen tests. NULL allows up to about 150. Default: NULL.}
+\item{\code{max_features}}{Most candidate terms that the search hands on. NULL allows up to about 150. Default: NULL.}
 \item{\code{max_inputs}}{Most columns in one term. NULL sets no limit. Default: NULL.}
 \item{\code{max_search_rows}}{Most rows that the search reads. NULL allows 4,000, and fewer on very wide tables. Default:
 NULL.}
@@ -52,8 +53,10 @@ NULL.}
 Python package pint, and need a true zero: "K", not "degC". Default: NULL.}
 \item{\code{required}}{Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are
 searched and tested given them. Default: NULL.}
-\item{\code{selection_holdout}}{Share of the rows, or groups, that the search never sees and the screen uses. Default:
-0.5.}
+\item{\code{selection_holdout}}{"auto" certifies columns on all the rows and builds the equation from them. A number is
+the share of the rows, or groups, that the search never sees, and on which its terms are screened instead;
+\code{input_test}, \code{parsimony_alpha}, \code{parsimony_holdout} and \code{parsimony=NULL} turn "auto" into 0.5. NULL searches all
+the rows and certifies nothing. Default: "auto".}
 \item{\code{target_fdr}}{The false discovery rate of every test. Default: 0.1.}
 \item{\code{selection_correction}}{"by" (Benjamini-Yekutieli) holds under any dependence among the tests. "bh"
 (Benjamini-Hochberg) finds more, and assumes positive dependence. Default: "by".}
@@ -70,8 +73,8 @@ NULL.}
 intervals. Default: NULL.}
 \item{\code{certify_test}}{Whether that re-test takes each term alone or given the others. "conditional" is not for
 classes, and after the forward step it needs \code{parsimony_alpha}. Default: "marginal".}
-\item{\code{shrinkage}}{Shrink the coefficients where that clearly predicts better. FALSE keeps maximum likelihood.
-Default: TRUE.}
+\item{\code{shrinkage}}{Where many modest effects make it the likelier model, imitate a ridge fit, which may use
+supporting columns. FALSE keeps to maximum likelihood and to what is certified. Default: TRUE.}
 \item{\code{outliers}}{"discount" leaves out, by name, rows with a value that looks mistyped. "keep" uses every row.
 Default: "discount".}
 \item{\code{n_jobs}}{Threads; -1 uses every core. The result does not depend on it. Default: 1.}

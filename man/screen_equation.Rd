@@ -30,7 +30,8 @@ screen_equation(
 number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model. A classifier
 is binomial for two classes and multinomial for more.}
 
-\item{weights}{Weights of the rows: a column of \code{data}, its name, or a vector.}
+\item{weights}{Relative weights of the rows: a column of \code{data}, its name, or a vector. They are not frequencies,
+so expand a table of counts to one row for each case.}
 
 \item{groups}{The subject or cluster of each row, given like \code{weights}. Groups stay whole in every split
 and are the unit of every test. The columns of \code{weights} and \code{groups} are not part of \code{.}.}

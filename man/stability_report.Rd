@@ -2,7 +2,7 @@
 % Please edit documentation in r-wrapper/evidence.R
 \name{stability_report}
 \alias{stability_report}
-\title{How much an equation depends on its split}
+\title{How much an equation depends on its rows}
 \usage{
 stability_report(fit, n_splits = 20, n_jobs = 1, progress = NULL, ...)
 }
@@ -22,8 +22,8 @@ A list of \code{terms} (each term's \code{count} and \code{frequency}), \code{va
 \code{\link[=calculate_feature_weights]{calculate_feature_weights()}}) and \code{equations} (each split's terms).
 }
 \description{
-Refits on different splits of the training rows and counts what each equation holds. Terms with equal values
-count as one.
+Refits on different splits of the training rows and counts what each equation holds. A fit that uses all the
+rows, as by default, is repeated on random four fifths of the rows or groups. Terms with equal values count as one.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}

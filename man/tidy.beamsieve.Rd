@@ -41,9 +41,10 @@ the fit has them.}
 \item{type.residuals}{The \code{type} of \code{\link[=residuals.beamsieve]{residuals.beamsieve()}} for \code{.resid}.}
 }
 \value{
-A tibble. \code{tidy()}: a row for each coefficient, with the screen's \code{q.value}. An interval is centred on
-\code{holdout.estimate}. \code{glance()}: one row about the fit; \code{r.squared} is in-sample, and a pseudo-R-squared outside
-the Gaussian family. \code{augment()}: the data with \code{.fitted}.
+A tibble. \code{tidy()}: a row for each coefficient, with its \code{role} and the \code{q.value} of its weakest column
+or of the screen. An interval is centred on \code{holdout.estimate}. \code{glance()}: one row about the fit. \code{r.squared} is
+in-sample, and a pseudo-R-squared outside the Gaussian family; \code{n.certified} and \code{n.candidates} count columns, or
+terms where those were screened. \code{augment()}: the data with \code{.fitted}.
 }
 \description{
 Tidy a fit

@@ -1,8 +1,8 @@
 #' Find a short, certified equation
 #'
-#' Searches readable terms on half of the rows, tests them on the other half at a stated false discovery
-#' rate, and fits a short equation from those that pass. The same data and `random_state` give the same
-#' result as the Python estimators.
+#' Certifies columns at a stated false discovery rate, and then finds a short equation in them, using all the
+#' rows for both. Where effects are many and modest, other columns may join it, shrunken and marked as supporting.
+#' The same data and `random_state` give the same result as the Python estimators.
 #'
 #' @param formula A response and the columns to search, such as `y ~ .`, `y ~ . - id`,
 #'   `count ~ . + offset(log(years))` or `Surv(time, status) ~ .`.
@@ -11,13 +11,14 @@
 #' @param family `"gaussian"`, `"binomial"`, `"multinomial"`, `"poisson"`, `"cox"` or a family object. By default a
 #'   number is Gaussian, a factor, text or logical gives a classifier, and `Surv()` gives a Cox model. A classifier
 #'   is binomial for two classes and multinomial for more.
-#' @param weights Weights of the rows: a column of `data`, its name, or a vector.
+#' @param weights Relative weights of the rows: a column of `data`, its name, or a vector. They are not frequencies,
+#'   so expand a table of counts to one row for each case.
 #' @param groups The subject or cluster of each row, given like `weights`. Groups stay whole in every split
 #'   and are the unit of every test. The columns of `weights` and `groups` are not part of `.`.
 #'
 #' @return A `beamsieve` object, which holds only plain R data and so survives [saveRDS()]. Beside its methods it
-#'   has `terms`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`, `fdr_scope`,
-#'   `discounted_rows` (row names) and `left_out_columns`.
+#'   has `terms`, `column_report`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`,
+#'   `fdr_scope`, `discounted_rows` (row names) and `left_out_columns`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Volume ~ ., trees)
 #' fit
@@ -88,7 +89,7 @@ new_beamsieve <- function(reply, blueprint = NULL) {
     env = globalenv(), is_loaded = TRUE
   )
   blueprint$read <- blueprint$predictors[columns]
-  reports <- c("selection_report", "input_report", "certification_result")
+  reports <- c("column_report", "selection_report", "input_report", "certification_result")
   structure(
     c(
       reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained")],

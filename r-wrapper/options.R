@@ -5,7 +5,7 @@
 #' \item{`max_depth`}{Most levels of operators in a term: `a * b` has one, `log(a) * b` two and a plain column none.
 #'   Default: 7.}
 #' \item{`beam_width`}{Terms carried from one round of the search to the next. Default: 24.}
-#' \item{`max_features`}{Most candidate terms that the screen tests. NULL allows up to about 150. Default: NULL.}
+#' \item{`max_features`}{Most candidate terms that the search hands on. NULL allows up to about 150. Default: NULL.}
 #' \item{`max_inputs`}{Most columns in one term. NULL sets no limit. Default: NULL.}
 #' \item{`max_search_rows`}{Most rows that the search reads. NULL allows 4,000, and fewer on very wide tables. Default:
 #'   NULL.}
@@ -18,8 +18,10 @@
 #'   Python package pint, and need a true zero: "K", not "degC". Default: NULL.}
 #' \item{`required`}{Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are
 #'   searched and tested given them. Default: NULL.}
-#' \item{`selection_holdout`}{Share of the rows, or groups, that the search never sees and the screen uses. Default:
-#'   0.5.}
+#' \item{`selection_holdout`}{"auto" certifies columns on all the rows and builds the equation from them. A number is
+#'   the share of the rows, or groups, that the search never sees, and on which its terms are screened instead;
+#'   `input_test`, `parsimony_alpha`, `parsimony_holdout` and `parsimony=NULL` turn "auto" into 0.5. NULL searches all
+#'   the rows and certifies nothing. Default: "auto".}
 #' \item{`target_fdr`}{The false discovery rate of every test. Default: 0.1.}
 #' \item{`selection_correction`}{"by" (Benjamini-Yekutieli) holds under any dependence among the tests. "bh"
 #'   (Benjamini-Hochberg) finds more, and assumes positive dependence. Default: "by".}
@@ -36,8 +38,8 @@
 #'   intervals. Default: NULL.}
 #' \item{`certify_test`}{Whether that re-test takes each term alone or given the others. "conditional" is not for
 #'   classes, and after the forward step it needs `parsimony_alpha`. Default: "marginal".}
-#' \item{`shrinkage`}{Shrink the coefficients where that clearly predicts better. FALSE keeps maximum likelihood.
-#'   Default: TRUE.}
+#' \item{`shrinkage`}{Where many modest effects make it the likelier model, imitate a ridge fit, which may use
+#'   supporting columns. FALSE keeps to maximum likelihood and to what is certified. Default: TRUE.}
 #' \item{`outliers`}{"discount" leaves out, by name, rows with a value that looks mistyped. "keep" uses every row.
 #'   Default: "discount".}
 #' \item{`n_jobs`}{Threads; -1 uses every core. The result does not depend on it. Default: 1.}

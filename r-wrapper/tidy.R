@@ -22,9 +22,10 @@ generics::augment
 #' @param type.predict The scale of `.fitted`: `"response"`, `"link"` or, for a Cox model, `"risk"`.
 #' @param type.residuals The `type` of [residuals.beamsieve()] for `.resid`.
 #' @param ... Must be empty.
-#' @return A tibble. `tidy()`: a row for each coefficient, with the screen's `q.value`. An interval is centred on
-#'   `holdout.estimate`. `glance()`: one row about the fit; `r.squared` is in-sample, and a pseudo-R-squared outside
-#'   the Gaussian family. `augment()`: the data with `.fitted`.
+#' @return A tibble. `tidy()`: a row for each coefficient, with its `role` and the `q.value` of its weakest column
+#'   or of the screen. An interval is centred on `holdout.estimate`. `glance()`: one row about the fit. `r.squared` is
+#'   in-sample, and a pseudo-R-squared outside the Gaussian family; `n.certified` and `n.candidates` count columns, or
+#'   terms where those were screened. `augment()`: the data with `.fitted`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Volume ~ ., trees)
 #' tidy(fit)
@@ -44,9 +45,10 @@ tidy.beamsieve <- function(x, conf.int = NULL, conf.level = NULL, exponentiate =
 #' @export
 glance.beamsieve <- function(x, ...) {
   refuse_dots(...)
+  certified <- x$column_report[["certified"]] %||% x$selection_report[["screened"]]
   tibble::tibble(
     family = x$family, r.squared = x$explained, n.terms = length(x$terms),
-    n.certified = as.integer(sum(x$selection_report[["screened"]])), n.candidates = nrow(x$selection_report),
+    n.certified = sum(certified & x$fdr_controlled), n.candidates = length(certified),
     fdr.controlled = x$fdr_controlled, fdr.scope = x$fdr_scope %||% NA_character_, nobs = x$n_used
   )
 }

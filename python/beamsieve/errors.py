@@ -153,7 +153,7 @@ class BeamsieveWarning(UserWarning):
 
 
 class NoDiscoveriesWarning(BeamsieveWarning):
-    """No term passed a test.
+    """No column or term passed a test.
 
     Examples
     --------
@@ -163,12 +163,12 @@ class NoDiscoveriesWarning(BeamsieveWarning):
     ...     warnings.simplefilter("error", bs.NoDiscoveriesWarning)
     ...     bs.BeamFeatRegressor().fit(X, [0, 1] * 20)
     Traceback (most recent call last):
-    beamsieve.errors.NoDiscoveriesWarning: No term passed the screen ...
+    beamsieve.errors.NoDiscoveriesWarning: No column was certified ...
     """
 
 
 class DependenceWarning(BeamsieveWarning):
-    """Rows look dependent, so the guarantee is withdrawn.
+    """Rows look dependent, or groups are too few to test, so there is no guarantee.
 
     Examples
     --------

@@ -9,7 +9,17 @@ import numpy as np
 
 from .base.arrays import Array
 from .base.limits import MAX_SURVIVAL_CELLS
-from .certify.records import CandidateTest, ColumnTest, Interval, PathStep, RowCounts, Shortening, TermTest
+from .certify.records import (
+    CandidateTest,
+    ColumnResult,
+    InputResult,
+    Interval,
+    PathStep,
+    RowCounts,
+    Shortening,
+    TermTest,
+)
+from .certify.scope import COLUMNS
 from .errors import ExtrapolationWarning, InputError, LimitError, listing, warn
 from .families.family import Family
 from .families.outcome import BaselineHazard
@@ -26,7 +36,7 @@ INTERVAL_LEVEL = 0.95
 # The fields of `Evidence` that list records of terms.
 REPORTS = {
     "selection": CandidateTest,
-    "inputs": ColumnTest,
+    "inputs": InputResult,
     "retest": TermTest,
     "intervals": Interval,
     "path": PathStep,
@@ -38,14 +48,14 @@ class Evidence:
     """What the tests found and what the fit did to the rows."""
 
     selection: list[CandidateTest]
-    inputs: list[ColumnTest] | None
+    inputs: list[InputResult] | None
     retest: list[TermTest] | None
     intervals: list[Interval] | None
     path: list[PathStep]
     path_size: int
     shorter: Shortening | None
     n_eligible: int  # screened terms that the input test left
-    scope: str | None  # None if the guarantee is withdrawn
+    scope: str | None  # None if there is no guarantee
     rows: RowCounts
     discounted: list  # labels of the rows left out as mistyped; None for a label that was not saved
     explained: float
@@ -53,10 +63,21 @@ class Evidence:
     separating: Sequence[str] = ()  # printed terms whose coefficients the data do not bound
     private: Sequence[str] = ()  # reported terms that quote a value of a column that the equation does not read
     has_row_numbers: bool = False  # the rows' labels only count them
+    columns: list[ColumnResult] | None = None
+    caveat: str = ""  # why there is no scope
 
     @property
     def n_screened(self) -> int:
         return sum(test.screened for test in self.selection)
+
+    @property
+    def screens_terms(self) -> bool:
+        """Whether terms were tested on held-out rows."""
+        return self.columns is None and self.rows.screen > 0
+
+    @property
+    def n_certified(self) -> int:
+        return sum(column.certified for column in self.columns or ())
 
     @property
     def is_retested(self) -> bool:
@@ -95,6 +116,19 @@ class Model:
     def sources(self) -> list[int]:
         """Positions of the columns that the equation reads."""
         return sorted({self.encoding.owners[j] for term in self.terms for j in reads(term)})
+
+    @cached_property
+    def supporting_terms(self) -> list[str]:
+        """The printed terms on columns that only the joint test admitted."""
+        is_certified = {test.formula: test.screened for test in self.evidence.selection}
+        found = self.formulas[self.n_required :] if self.evidence.scope == COLUMNS else []
+        return [formula for formula in found if not is_certified[formula]]
+
+    @property
+    def supporting(self) -> list[str]:
+        """The names of those columns."""
+        terms = (term for term, formula in zip(self.terms, self.formulas) if formula in self.supporting_terms)
+        return list(dict.fromkeys(self.encoding.sources[self.encoding.owners[reads(term)[0]]].name for term in terms))
 
     @property
     def offset_symbol(self) -> str:

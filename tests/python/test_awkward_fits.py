@@ -13,7 +13,7 @@ OPTIONS = [
     {"input_test": True}, {"parsimony": None}, {"parsimony_holdout": 0.5}, {"parsimony_alpha": 0.05},
     {"parsimony_penalty": 0}, {"max_features": 1}, {"beam_width": 1}, {"max_inputs": 1}, {"max_search_rows": 5},
     {"binary_ops": ()}, {"unary_ops": ()}, {"required": "c0"}, {"selection_holdout": 0.95}, {"selection_holdout": 0.05},
-    {"target_fdr": 0.9, "selection_correction": "bh"}, {"parsimony_tol": 0},
+    {"target_fdr": 0.9, "selection_correction": "bh"}, {"parsimony_tol": 0}, {"shrinkage": False}, *[{}] * 8,
 ]  # fmt: skip
 
 
@@ -32,7 +32,7 @@ def awkward_column(rng, n):
     ][rng.integers(10)]()
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(250))
 def test_awkward_fit(seed):
     rng = np.random.default_rng(seed)
     n, family = int(rng.choice([8, 12, 30, 100, 300])), FAMILIES[seed % 5]
@@ -52,6 +52,7 @@ def test_awkward_fit(seed):
         X.drop(index=model.discounted_rows_) if weights is None else X[weights > 0].drop(index=model.discounted_rows_)
     )
     assert np.isfinite(getattr(model, "predict_proba", model.predict)(used)).all()
-    assert all(0 < row["p_value"] <= row["q_value"] + 1e-12 <= 1 + 1e-12 for row in model.selection_report_)
+    tests = model.selection_report_ + (model.column_report_ or []) if model.model_.evidence.rows.screen else []
+    assert all(0 < row["p_value"] <= row["q_value"] + 1e-12 <= 1 + 1e-12 for row in tests)
     assert str(model.summary()) and model.equations() and model.latex()
     assert storage.loads(storage.dumps(model.model_))[0].formulas == model.formulas()

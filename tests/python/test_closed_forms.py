@@ -71,7 +71,9 @@ NEEDS = {
 
 
 @pytest.mark.parametrize("stage", NEEDS)
-def test_a_law_that_needs_the_stage(stage, rng):
+def test_a_law_that_needs_the_stage(stage):
+    rng = np.random.default_rng(3)
+
     def law(X):
         return eval(NEEDS[stage], vars(np) | dict(zip("abcd", X.T)))
 

@@ -24,7 +24,7 @@ def one_column(rng):
     return X, 2 * X[:, 0] + rng.normal(0, 0.5, 600)
 
 
-@pytest.mark.parametrize("options", [{}, {"parsimony_alpha": 0.05}, {"input_test": True}])
+@pytest.mark.parametrize("options", [{"selection_holdout": 0.5}, {"parsimony_alpha": 0.05}, {"input_test": True}])
 def test_a_product_prints_alone_with_its_least_squares_coefficients(noisy_product, options):
     X, y = noisy_product
     model = BeamFeatRegressor(**options).fit(X, y)
@@ -49,7 +49,7 @@ def test_equation_options_leave_the_screen_alone(noisy_product, options):
         report = BeamFeatRegressor(**options).fit(*noisy_product).selection_report_
         return [(row["formula"], row["p_value"]) for row in report]
 
-    assert screen(**options) == screen()
+    assert screen(**options, selection_holdout=0.5) == screen(selection_holdout=0.5)
 
 
 def test_without_a_penalty_the_step_is_greedy_and_stops_at_the_tolerance(rng):
@@ -65,7 +65,7 @@ def test_without_a_penalty_the_step_is_greedy_and_stops_at_the_tolerance(rng):
     greedy = []
     while r2([*greedy, best := max(values, key=lambda term: r2([*greedy, term]))]) - r2(greedy) >= 0.002:
         greedy.append(best)
-    bare = BeamFeatRegressor(parsimony_penalty=0, parsimony_tol=0.002).fit(X, y)
+    bare = BeamFeatRegressor(selection_holdout=0.5, parsimony_penalty=0, parsimony_tol=0.002).fit(X, y)
     assert len(greedy) > 1
     assert r2(bare.formulas()) == pytest.approx(r2(greedy)) and len(bare.formulas()) == len(greedy)
     assert "parsimony_alpha=0.05 prints 1" in bare.equation()

@@ -26,7 +26,7 @@ def public():
 def test_parameters_result_and_an_example(member):
     _, *parts = re.split(r"^(\w+)\n-{3,}\n", inspect.getdoc(member), flags=re.MULTILINE)
     sections, signature = dict(zip(parts[::2], parts[1::2])), inspect.signature(member)
-    entries = re.findall(r"^(?:\*\*)?([\w, ]+?)(?: : .*)?\n {4}\S", sections.get("Parameters", ""), re.MULTILINE)
+    entries = re.findall(r"^(?:\*\*)?(\w[\w, ]*?)(?: : .*)?\n {4}\S", sections.get("Parameters", ""), re.MULTILINE)
     described = [name for entry in entries for name in entry.split(", ")]
     assert described == [name for name in signature.parameters if name != "self"]
     assert ("Returns" in sections) == (inspect.isfunction(member) and signature.return_annotation is not None)

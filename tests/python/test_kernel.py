@@ -65,7 +65,7 @@ def test_a_product_already_in_the_fit_gains_nothing():
 def test_predicted_moves_equal_refits(merging):
     rng, outcome, base, _ = problem(2, 1)
     values = rng.normal(size=(6, 40))
-    candidates = CandidateSet(outcome, base, values, np.ones(6), np.ones((6, 1)), np.ones((6, 1)))
+    candidates = CandidateSet(outcome, base, values, np.ones(6), np.ones((6, 1)), np.ones(1))
     current = candidates.subset([0, 2, 3])
     moves = candidates.moves(current, merging)
     assert len(moves.dropped) == (3 if merging else 4)

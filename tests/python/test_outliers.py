@@ -69,9 +69,11 @@ def test_errors_that_lie_together_are_no_slips(rng, columns):
     row = np.arange(300)
     marks = pd.DataFrame({"day": row, "first": row < 30, "second": (row >= 27) & (row < 57), "ward": abs(row - 28) < 4})
     X = marks[columns].assign(a=rng.uniform(1, 5, 300))
+    y = 2 * X["a"] + 500 * (abs(row - 28) < 2) + rng.normal(0, 0.3, 300)
     with pytest.warns(NoDiscoveriesWarning, match=r"badly misses row\(s\) 27, 28, 29"):
-        model = BeamFeatRegressor().fit(X, 2 * X["a"] + 500 * (abs(row - 28) < 2) + rng.normal(0, 0.3, 300))
+        model = BeamFeatRegressor(selection_holdout=0.5).fit(X, y)
     assert model.discounted_rows_ == [] and model.formulas() == ["a"]
+    assert BeamFeatRegressor().fit(X, y).discounted_rows_ == []
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -101,9 +101,10 @@ def test_an_offset_is_not_mistaken_for_a_column_of_that_name(product_data, rng):
     assert "+ offset_" in model.equation()
 
 
-def test_an_empty_model_says_so_in_a_notebook(rng):
-    model = BeamFeatRegressor().fit(rng.normal(size=(50, 2)), rng.normal(size=50))
-    assert all("no term passed the screen" in shown for shown in model._repr_mimebundle_().values())
+@pytest.mark.parametrize(("holdout", "note"), [("auto", "no column was certified"), (0.5, "no term passed the screen")])
+def test_an_empty_model_says_so_in_a_notebook(rng, holdout, note):
+    model = BeamFeatRegressor(selection_holdout=holdout).fit(rng.normal(size=(50, 2)), rng.normal(size=50))
+    assert all(note in shown for shown in model._repr_mimebundle_().values())
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def null_fits(signal, **options):
     for seed in range(60):
         rng = np.random.default_rng(seed)
         X = rng.uniform(1, 5, (300, 20))
-        yield BeamFeatRegressor(**options).fit(X, signal * X[:, 0] + rng.normal(size=300))
+        yield BeamFeatRegressor(selection_holdout=0.5, **options).fit(X, signal * X[:, 0] + rng.normal(size=300))
 
 
 def is_plain_junk(formula):

@@ -14,6 +14,7 @@ import pytest
 import beamsieve
 from beamsieve import BeamFeatRegressor, BeamFeatTransformer, DataWarning, ModelFileError
 from beamsieve.output import storage
+from beamsieve.output import text as printed
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -46,13 +47,20 @@ def test_a_failed_save_keeps_the_old_file(product_data, tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_each_version_of_the_file_opens(version):
     model = beamsieve.load(FIXTURES / f"model-v{version}.json")
     expected = json.loads((FIXTURES / "model-v1-expected.json").read_text())
     rows = pd.DataFrame(expected["rows"]).astype({"seen": "M8[s]"})
     assert str(model.summary()) == expected["summary"]
     np.testing.assert_allclose(model.predict(rows), expected["predictions"], rtol=1e-14)
+
+
+def test_a_withdrawn_guarantee_keeps_its_reason_from_version_2():
+    document = json.loads((FIXTURES / "model-v2.json").read_text())
+    document["model"]["evidence"]["scope"] = None
+    document["sha256"] = storage._checksum(document["model"])
+    assert "rows look dependent" in printed.equation(storage.loads(json.dumps(document))[0])
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,7 @@ def test_the_target_on_selection_rows_does_not_change_the_candidates(product_dat
     changed = y.copy()
     changed[selection] = rng.standard_cauchy(len(selection)) * 100
     for estimator, targets in [(BeamFeatRegressor(), (y, changed)), (BeamFeatClassifier(), (y > 10, changed > 10))]:
+        estimator.set_params(selection_holdout=0.5)
         before, after = (candidates(estimator.fit(X, target)) for target in targets)
         assert before == after
         assert "(x0 * x1)" not in estimator.formulas()

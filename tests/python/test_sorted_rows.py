@@ -93,3 +93,15 @@ def test_the_equation_does_not_decide(rng, equation):
     order = np.argsort(X[:, 0] + 0.3 * rng.normal(size=200))
     assert screen_equation(equation, X[order], y[order])["fdr_controlled"].all()
     assert not screen_equation(equation, X.cumsum(axis=0), rng.normal(size=200).cumsum())["fdr_controlled"].any()
+
+
+def test_rows_without_a_date_are_no_run_in_time(rng):
+    days = np.where(rng.random(600) < 0.1, np.nan, rng.integers(0, 900, 600))
+    X = pd.DataFrame({"a": rng.normal(size=600), "seen": pd.to_datetime(days, unit="D")})
+    y = X["a"] + np.nan_to_num(days) / 90 + rng.normal(size=600)
+    assert BeamFeatRegressor().fit(X, y).fdr_controlled_
+
+
+def test_walks_that_drift_upwards_lose_the_guarantee():
+    walks = ((1 + 0.5 * np.random.default_rng(seed).normal(size=(100, 4))).cumsum(axis=0) for seed in range(10))
+    assert sum(BeamFeatRegressor().fit(walk[:, :3], walk[:, 3]).fdr_controlled_ for walk in walks) <= 1

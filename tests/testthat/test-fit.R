@@ -28,6 +28,30 @@ test_that("the formula decides what is searched", {
   expect_error(beamsieve(y ~ a - 1, data), "intercept")
 })
 
+test_that("columns are certified by default, and supporting ones are marked", {
+  fit <- beamsieve(y ~ ., product_data())
+  expect_named(fit$column_report, c("column", "p_value", "q_value", "certified"))
+  expect_setequal(fit$column_report$column[fit$column_report$certified], c("a", "b"))
+  expect_identical(fit$fdr_scope, "columns")
+  expect_identical(unlist(glance(fit)[c("n.certified", "n.candidates")], use.names = FALSE), 2:3)
+
+  thin <- beamsieve(rating ~ ., attitude[c("rating", "learning", "advance", "critical")])
+  supporting <- tidy(thin)$term[tidy(thin)$role == "supporting"]
+  expect_gt(length(supporting), 0)
+  expect_output(print(thin), paste("supporting, not certified:", toString(supporting)), fixed = TRUE)
+  expect_equal(eval(str2lang(to_r(thin)))(attitude), predict(thin, attitude))
+})
+
+test_that("selection_holdout chooses the procedure", {
+  screened <- beamsieve(y ~ ., product_data(), selection_holdout = 0.5)
+  expect_identical(screened$fdr_scope, "screened set")
+  expect_null(screened$column_report)
+  untested <- beamsieve(y ~ ., product_data(), selection_holdout = NULL)
+  expect_false(untested$fdr_controlled)
+  expect_identical(untested$terms, "(a * b)")
+  expect_identical(glance(untested)$n.certified, 0L)
+})
+
 test_that("NA of every type, levels and names cross intact", {
   data <- messy_data()
   fit <- beamsieve(y ~ ., data, shrinkage = FALSE)

@@ -24,6 +24,11 @@ def row_dots(left: Array, right: Array) -> Array:
     return np.einsum("ij,ij->i", left, right)
 
 
+def has_middle(values: Array) -> Array:
+    """Marks the rows with more than two values."""
+    return ((values > values.min(axis=1, keepdims=True)) & (values < values.max(axis=1, keepdims=True))).any(axis=1)
+
+
 def largest(scores: Array, count: int) -> Array:
     """Flat positions of the `count` largest finite scores, best first, the earlier of equals first."""
     flat = scores.ravel()
@@ -58,3 +63,15 @@ def winsorise(values: Array, like: Array | None = None) -> Array:
     cut = sample.shape[1] // 40
     low, high = sample[:, [cut]], sample[:, [-cut - 1]]
     return np.clip(values, np.where(low < high, low, -np.inf), np.where(low < high, high, np.inf))
+
+
+def midranks(values: Array) -> Array:
+    """Each row's ranks, from -1 to 1. Ties share their mean rank."""
+    n, order = values.shape[1], np.argsort(values, axis=1)
+    is_first = np.ones(values.shape, dtype=bool)
+    is_first[:, 1:] = np.diff(np.take_along_axis(values, order, axis=1), axis=1) != 0
+    starts = np.flatnonzero(is_first)
+    ties = np.diff(starts, append=values.size)
+    ranks = np.empty(values.shape)
+    np.put_along_axis(ranks, order, np.repeat((2 * (starts % n) + ties) / n - 1, ties).reshape(values.shape), axis=1)
+    return ranks

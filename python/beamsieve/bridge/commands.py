@@ -90,6 +90,7 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
         "r_terms": r_code.r_formula_terms(model, dict(expressions)),
         "coefficients": np.column_stack([model.intercept, model.slopes]),
         "equation": text.equation(model),
+        "column_report": table_to_r(evidence.columns),
         "selection_report": table_to_r(evidence.selection),
         "input_report": table_to_r(evidence.inputs),
         "certification_result": table_to_r(evidence.retest),

@@ -17,7 +17,7 @@ class TermTest(NamedTuple):
 
 
 class CandidateTest(NamedTuple):
-    """A term's test in the screen."""
+    """A term's test in the screen or, where columns are tested instead, that of its weakest column."""
 
     formula: str
     statistic: float
@@ -27,7 +27,16 @@ class CandidateTest(NamedTuple):
     kept: bool  # it is printed
 
 
-class ColumnTest(NamedTuple):
+class ColumnResult(NamedTuple):
+    """A column's test on all the rows."""
+
+    column: str
+    p_value: float
+    q_value: float
+    certified: bool
+
+
+class InputResult(NamedTuple):
     """The input test of one column inside one term."""
 
     formula: str
@@ -71,6 +80,7 @@ class RowCounts(NamedTuple):
     screen: int
     retest: int
     copies: int
+    groups: int = 0  # 0 without any; not recorded before format version 3
 
 
 def term_tests(certificate: Certificate, notation: Notation) -> list[TermTest]:

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from ..terms.tree import Term
 from .screen import Certificate
 
-SCREENED_SET, PRINTED_EQUATION = "screened set", "printed equation"
+COLUMNS, SCREENED_SET, PRINTED_EQUATION = "columns", "screened set", "printed equation"
+MIN_GROUPS = 6
+# Why a fit has no guarantee.
+DEPENDENT, FEW_GROUPS, UNTESTED = "dependent rows", "few groups", "untested"
 
 
-def scope_of(
-    printed: Sequence[Term], screened: Certificate, retest: Certificate | None, was_shortened: bool, is_dependent: bool
-) -> str | None:
-    """The rate holds for the terms that one test passed, all of them, and only on independent rows."""
-    if is_dependent:
-        return None
+def scope_of(printed: Sequence[Term], screened: Certificate, retest: Certificate | None, was_shortened: bool) -> str:
+    """On held-out rows, the rate holds for the terms that one test passed, all of them."""
     if retest is not None and retest.passed:
         return PRINTED_EQUATION
     # A forward step that happens to keep every term has still chosen them. A failed re-test undoes that step.

@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Array, standardise, winsorise
 from ..families.newton import Fit, fit_model
 from ..rows.sample import Sample
-from ..terms.tree import Term, reads
+from ..terms.tree import Term
 from .association import OVERWHELMING, Association, has_spread, p_values
 from .corrections import Correction
 
@@ -28,14 +28,6 @@ class Certificate:
     @property
     def passed(self) -> list[Term]:
         return [term for term, q in zip(self.terms, self.q_values) if q <= self.level]
-
-    def feature_scores(self) -> dict[int, float]:
-        """For each feature, the largest statistic of a term that reads it alone."""
-        scores: dict[int, float] = {}
-        for term, statistic in zip(self.terms, self.statistics.tolist()):
-            if len(set(reads(term))) == 1:
-                scores[reads(term)[0]] = max(statistic, scores.get(reads(term)[0], 0.0))
-        return scores
 
 
 def _beyond(fit: Fit, values: Array, groups: Array | None, null_deviance: float) -> Association:

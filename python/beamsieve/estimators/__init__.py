@@ -31,7 +31,7 @@ __all__ = [
     "load",
 ]
 
-_PROCEDURE = "Terms are searched on half of the rows, and tested on the other half at a stated false discovery rate."
+_PROCEDURE = "Columns are certified at a stated false discovery rate, and their forms then chosen, on all the rows."
 _HELP = {"procedure": _PROCEDURE, "options": numpydoc_options(), "attributes": ATTRIBUTES}
 
 

@@ -24,8 +24,11 @@ from ..table.targets import Training, read_training
 Self = TypeVar("Self", bound="EquationEstimator")
 ATTRIBUTES = """coef_, intercept_ : ndarray
     A coefficient for each of `formulas()`, and the constant. For classes, a row for each equation.
+column_report_ : list of dict or None
+    For each column: `column`, `p_value`, `q_value` and `certified`. None unless columns were tested, as by default.
 selection_report_ : list of dict
-    For each candidate: `formula`, `statistic`, `p_value`, `q_value`, `screened` and `kept`.
+    For each candidate term: `formula`, `statistic`, `p_value`, `q_value`, `screened` and `kept`. Where columns
+    were tested, a term has the values of its weakest column.
 input_report_ : list of dict or None
     With `input_test`, for each term and column: `formula`, `column`, `p_value`, `q_value` and `null_rejected`.
 certification_result_ : CertificationResult or None
@@ -33,9 +36,9 @@ certification_result_ : CertificationResult or None
 equations_ : list of dict
     For each step of the forward path: `formula`, `complexity`, `r2`, `gain` and `fitted`.
 fdr_controlled_ : bool
-    False if the rows look dependent, which withdraws the guarantee.
+    False if the rows look dependent, the groups are too few, or nothing was tested.
 fdr_scope_ : str or None
-    What the guarantee covers: the "screened set" or the "printed equation".
+    What the guarantee covers: the "columns", the "screened set" or the "printed equation".
 discounted_rows_ : list
     Labels of the rows left out as mistyped.
 left_out_columns_ : dict
@@ -47,7 +50,7 @@ n_features_in_, feature_names_in_ : int, ndarray
 # The attributes that `_adopt` takes from the model.
 _DERIVED = frozenset([
     "n_features_in_", "feature_names_in_", "coef_", "intercept_", "selection_report_", "input_report_", "equations_",
-    "fdr_controlled_", "fdr_scope_", "discounted_rows_", "left_out_columns_", "certification_result_",
+    "fdr_controlled_", "fdr_scope_", "discounted_rows_", "left_out_columns_", "certification_result_", "column_report_",
 ])  # fmt: skip
 
 
@@ -113,6 +116,7 @@ class EquationEstimator(Options, BaseEstimator):
         else:
             self.coef_, self.intercept_, self.classes_ = model.slopes, model.intercept, model.classes
         self.selection_report_ = [test._asdict() for test in evidence.selection]
+        self.column_report_ = None if evidence.columns is None else [row._asdict() for row in evidence.columns]
         self.input_report_ = None if evidence.inputs is None else [test._asdict() for test in evidence.inputs]
         self.equations_ = [
             step._asdict() | {"fitted": size == evidence.path_size} for size, step in enumerate(evidence.path, 1)
@@ -201,7 +205,7 @@ class EquationEstimator(Options, BaseEstimator):
         --------
         $regressor
         >>> model.equation()
-        'y = 2*(x0 * x1)   [1 of ... certified terms; ...]'
+        'y = 2*(x0 * x1)   [2 of ... columns certified]'
         """
         return text.equation(self._model, max_terms)
 

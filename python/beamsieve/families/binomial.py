@@ -12,7 +12,7 @@ from .ranks import auc
 
 
 class Binomial(Outcome):
-    shrinkable = has_known_variance = True
+    has_known_variance = True
     trial_ridge = 0.02
 
     def expand(self, eta: Array) -> Expansion:

@@ -11,7 +11,7 @@ from .outcome import Expansion, Outcome
 
 
 class Gaussian(Outcome):
-    quadratic = measured = shrinkable = True
+    quadratic = measured = True
 
     def expand(self, eta: Array) -> Expansion:
         error = self._target - eta
@@ -23,6 +23,9 @@ class Gaussian(Outcome):
 
     def nats(self, deviance: Any) -> Any:
         return self.n / 2 * np.log(np.maximum(deviance, 0) + self._rounding)
+
+    def nats_slope(self, deviance: float) -> float:
+        return self.n / 2 / (max(deviance, 0) + self._rounding)
 
     def precision(self, eta: Array) -> float:
         return 1e-3 * float(self.y.std())

@@ -14,7 +14,7 @@ from .outcome import Expansion, Outcome
 class Multinomial(Outcome):
     """Class scores are orthonormal contrasts, so that no class is a reference. `order` has each class's code."""
 
-    shrinkable = has_known_variance = True
+    has_known_variance = True
     trial_ridge = 0.1
 
     def __init__(self, y: Array, weight: Array | None, offset: Array | None, order: Array) -> None:

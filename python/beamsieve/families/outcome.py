@@ -34,7 +34,7 @@ class Outcome:
     outputs = 1
     quadratic = False  # one Newton step is exact
     measured = False  # the target is a magnitude, which can be mistyped
-    shrinkable = False
+    can_explode = False  # the mean is exponential in the terms, so one far row can cost more than all the rest
     has_known_variance = False  # given the mean, as labels have
     is_sum_over_rows = True  # each row adds its own part to the deviance
     trial_ridge = 0.0  # ridge that keeps trial fits finite
@@ -62,6 +62,14 @@ class Outcome:
     def nats(self, deviance: Any) -> Any:
         """The negative log-likelihood, up to a constant, with any dispersion profiled out."""
         return deviance / 2
+
+    def nats_slope(self, deviance: float) -> float:
+        """The nats that one more unit of deviance costs: half the inverse of the dispersion."""
+        return 0.5
+
+    def excess_dispersion(self, at: Expansion) -> float:
+        """How many times more the scores vary than `nats` takes them to."""
+        return 1.0
 
     def explained(self, deviance: Any, null_deviance: float) -> Any:
         """R², or its analogue."""

@@ -12,7 +12,7 @@ from .outcome import Expansion, Outcome
 
 
 class Poisson(Outcome):
-    measured = True
+    measured = can_explode = True
     trial_ridge = 1e-3
 
     def expand(self, eta: Array) -> Expansion:
@@ -29,6 +29,14 @@ class Poisson(Outcome):
         # The dispersion is profiled where it exceeds 1, so overdispersed counts buy no extra terms.
         ratio = deviance / self.n
         return self.n / 2 * np.where(ratio > 1, np.log(np.maximum(ratio, 1)), ratio - 1)
+
+    def nats_slope(self, deviance: float) -> float:
+        return 0.5 / max(deviance / self.n, 1)
+
+    def excess_dispersion(self, at: Expansion) -> float:
+        # With many zeros and a long tail, the deviance is far below Pearson's statistic.
+        pearson = float((at.score**2 / (at.weight + 1e-9)).sum())
+        return max(pearson / max(at.deviance, self.n), 1.0)
 
     def precision(self, eta: Array) -> float:
         return 1e-3 * float(self.y.std() / np.exp((eta[0] + self.offset).max()))

@@ -30,10 +30,10 @@ def fit_equation(training: Training, options: Options, target: str) -> Model:
 
 
 def _assemble(result: Result, training: Training, options: Options, target: str) -> Model:
-    final, outcome = result.final, result.final.outcome
-    terms = [*final.required, *result.terms]
+    final, outcome, chosen = result.final, result.final.outcome, result.selection
+    terms = [*final.required, *chosen.terms]
     # A blend's coefficients do not reflect held-back rows, so after a re-test the terms are refitted.
-    blended = result.shortened.path.coefficients if result.held_back is None else None
+    blended = chosen.shortened.path.coefficients if chosen.held_back is None else None
     fitted = refit(final, terms, options.shrinkage, blended)
     features = sorted({j for term in terms for j in reads(term)})
     summaries = [_summary(final.values([term])[0]) for term in terms]

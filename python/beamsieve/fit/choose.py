@@ -1,6 +1,6 @@
 """Chooses the printed terms from the eligible ones, and settles which outliers stay."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -9,10 +9,9 @@ import numpy as np
 from ..base.arrays import Array
 from ..certify.chance import beyond_chance
 from ..certify.records import Shortening
-from ..certify.screen import Certificate
-from ..rows.outliers import Outliers
+from ..rows.outliers import Outliers, unexplained
 from ..rows.sample import Sample
-from ..selection.path import MAX_ROWS, Parsimony, Path, forward_path
+from ..selection.path import MAX_ROWS, Offer, Parsimony, Path, forward_path
 from ..terms.tree import Term
 from .options import Options, stream
 
@@ -26,56 +25,51 @@ class Shortened(NamedTuple):
 
 
 def choose(
-    eligible: list[Term],
-    screened: Certificate,
-    hint: Sequence[Term],
+    offer: Offer,
     choosing: Sample,
-    screening: Sample,
+    screening: Sample | None,
     outliers: Outliers,
     options: Options,
+    is_tested: bool = True,
 ) -> tuple[Shortened, Outliers, Array]:
     """The equation, the outliers with any that it exposes, and the positions of the mistyped rows of `choosing`.
 
-    `hint` is the search's own equation.
+    `screening` holds any rows that the search did not see, for the chance check.
     """
-    if not eligible or options.parsimony is None:
-        return Shortened(eligible, Path([], [], 0)), outliers, choosing.rows[outliers.confirmed(choosing, eligible)]
-    scores = screened.feature_scores()
+    if not (offer.eligible or offer.supporting) or options.parsimony is None:
+        terms = offer.eligible
+        return Shortened(terms, Path([], [], 0)), outliers, choosing.rows[outliers.confirmed(choosing, terms)]
     for _ in range(2):
-        shortened = _shorten(eligible, scores, hint, outliers.clean(choosing), screening, options)
+        shortened = _shorten(offer, outliers.clean(choosing), screening, options, is_tested)
         # The search's equation may have bent to fit a mistyped row that the shorter one exposes.
         before, outliers = outliers, outliers.with_misfits(choosing, shortened.terms)
         if outliers is before:
             break
     mistyped = outliers.confirmed(choosing, shortened.terms)
-    is_restored = outliers.marked[choosing.rows] & ~mistyped
-    # A sound row far out in a column bears on that column's form, and any row on a blend's coefficients.
-    is_blend = shortened.path.coefficients is not None
-    if (is_restored & (outliers.by_columns[choosing.rows] | is_blend)).any():
+    if (is_restored := outliers.marked[choosing.rows] & ~mistyped).any():
         # The search checked the terms' domains without these rows.
         restored = choosing.without(~is_restored)
-        eligible, hint = (
-            list(compress(terms, np.isfinite(restored.values(terms)).all(axis=1))) for terms in (eligible, hint)
-        )
-        shortened = _shorten(eligible, scores, hint, choosing.without(mistyped), screening, options)
+        offer = Offer(*(list(compress(terms, np.isfinite(restored.values(terms)).all(axis=1))) for terms in offer))
+        again = _shorten(offer, sound := choosing.without(mistyped), screening, options, is_tested)
+        # Rows that no equation can fit would only blur the choice, but shrunken coefficients must see every row.
+        is_defined = np.isfinite(restored.values(shortened.terms)).all()
+        if shortened.path.coefficients is not None or not is_defined or not unexplained(sound, again.terms).any():
+            shortened = again
     return shortened, outliers, choosing.rows[mistyped]
 
 
-def _shorten(
-    eligible: Sequence[Term],
-    scores: Mapping[int, float],
-    hint: Sequence[Term],
-    choosing: Sample,
-    screening: Sample,
-    options: Options,
-) -> Shortened:
+def _shorten(offer: Offer, choosing: Sample, screening: Sample | None, options: Options, is_tested: bool) -> Shortened:
     rng = stream(options, "forward")
-    choosing, screening = (sample.at_most(MAX_ROWS, rng) for sample in (choosing, screening))
-    rule = Parsimony(options.parsimony_penalty, options.parsimony_tol, options.shrinkage)
-    path = forward_path(choosing, eligible, hint, rule, scores)
+    rule = Parsimony(options.parsimony_penalty, options.parsimony_tol, options.shrinkage, is_tested)
+    path = forward_path(choosing.at_most(MAX_ROWS, rng), offer, rule)
+    if choosing.outcome.n > MAX_ROWS:
+        path = replace(path, coefficients=None)  # all the rows estimate them better than a shrunken part
     terms = path.terms[: path.size]
-    size = beyond_chance(screening, eligible, terms, options.parsimony_alpha or CHANCE_LEVEL, stream(options, "chance"))
-    if size == path.size:
+    if screening is None:
+        return Shortened(terms, path)
+    screening, alpha = screening.at_most(MAX_ROWS, rng), options.parsimony_alpha or CHANCE_LEVEL
+    size = beyond_chance(screening, offer.eligible, terms, alpha, stream(options, "chance"))
+    if size >= path.size:
         return Shortened(terms, path)
     if options.parsimony_alpha is not None:
         return Shortened(terms[:size], Path(path.terms, path.explained, size))

@@ -6,22 +6,25 @@ from itertools import compress
 import numpy as np
 
 from ..certify.inputs import InputTest
-from ..certify.records import CandidateTest, ColumnTest, Interval, PathStep, term_tests
+from ..certify.records import CandidateTest, ColumnResult, InputResult, Interval, PathStep, term_tests
 from ..errors import SeparationWarning, listing, warn
 from ..model import INTERVAL_LEVEL, Evidence
+from ..rows.sample import Sample
 from ..selection.refit import Coefficients, intervals
 from ..table.encoding import Table
 from ..table.targets import Training
 from ..terms.render import Notation
 from ..terms.tree import Column, Sum, Term, nodes, reads
 from .pipeline import Result
+from .result import Selection
 
 
 def evidence_of(result: Result, training: Training, fitted: Coefficients) -> Evidence:
-    final, path, labels = result.final, result.shortened.path, training.frame.index
-    notation, terms = Notation(final.table.encoding), [*final.required, *result.terms]
-    printed = set(map(notation.render, result.terms))
-    read = {final.table.sources[j] for term in terms for j in reads(term)}
+    chosen = result.selection
+    final, path, labels = result.final, chosen.shortened.path, training.frame.index
+    notation, terms = Notation(final.table.encoding), [*final.required, *chosen.terms]
+    printed = set(map(notation.render, chosen.terms))
+    read = final.sources(terms)
     if separating := [notation.render(term) for term in compress(terms, fitted.is_unbounded)]:
         warn(
             f"The outcomes are separated by {listing(separating, mark='')}: the likelihood rises without limit, so "
@@ -29,10 +32,10 @@ def evidence_of(result: Result, training: Training, fitted: Coefficients) -> Evi
             SeparationWarning,
         )
     return Evidence(
-        selection=[CandidateTest(*test, test.formula in printed) for test in term_tests(result.screened, notation)],
-        inputs=None if result.inputs is None else [_column_test(test, notation) for test in result.inputs],
-        retest=None if result.retest is None else term_tests(result.retest, notation),
-        intervals=_intervals(result, notation),
+        selection=[CandidateTest(*test, test.formula in printed) for test in term_tests(chosen.screened, notation)],
+        inputs=None if chosen.inputs is None else [_input_result(test, notation) for test in chosen.inputs],
+        retest=None if chosen.retest is None else term_tests(chosen.retest, notation),
+        intervals=_intervals(chosen, notation),
         path=[
             PathStep(
                 notation.render(term), _size(path.terms[:size]), path.explained[size], path.explained[size] - before
@@ -40,36 +43,50 @@ def evidence_of(result: Result, training: Training, fitted: Coefficients) -> Evi
             for size, (term, before) in enumerate(zip(path.terms, path.explained), 1)
         ],
         path_size=path.size,
-        shorter=result.shortened.shorter,
-        n_eligible=len(result.eligible),
-        scope=result.scope,
+        shorter=chosen.shortened.shorter,
+        n_eligible=len(chosen.eligible),
+        scope=chosen.scope,
         rows=result.rows,
         discounted=[label if isinstance(label, int | str) else str(label) for label in result.discounted],
         explained=final.explained(fitted.fit),
         is_shrunk=fitted.is_shrunk,
         separating=separating,
-        private=[notation.render(t) for t in result.screened.terms if _quotes_unread_value(t, final.table, read)],
+        private=[notation.render(t) for t in chosen.screened.terms if _quotes_unread_value(t, final.table, read)],
         has_row_numbers=labels.dtype.kind in "iu" and any((labels == training.positions + k).all() for k in (0, 1)),
+        columns=_column_results(chosen, final),
+        caveat=chosen.caveat,
     )
 
 
-def _column_test(test: InputTest, notation: Notation) -> ColumnTest:
+def _column_results(chosen: Selection, final: Sample) -> list[ColumnResult] | None:
+    """The clearest first. A required column is tested only for what it adds, so a failure would be misread."""
+    if (columns := chosen.columns) is None:
+        return None
+    passed, required = set(columns.passed), final.sources(final.required)
+    return [
+        ColumnResult(final.table.encoding.sources[source].name, p, q, source in passed and chosen.scope is not None)
+        for p, source, q in sorted(zip(columns.p_values.tolist(), columns.sources, columns.q_values.tolist()))
+        if source in passed or source not in required
+    ]
+
+
+def _input_result(test: InputTest, notation: Notation) -> InputResult:
     column = notation.encoding.sources[test.source].name
-    return ColumnTest(notation.render(test.term), column, test.p_value, test.q_value, test.null_rejected)
+    return InputResult(notation.render(test.term), column, test.p_value, test.q_value, test.null_rejected)
 
 
 def _size(terms: Sequence[Term]) -> int:
     return sum(1 + sum(1 for _ in nodes(term)) for term in terms)
 
 
-def _intervals(result: Result, notation: Notation) -> list[Interval] | None:
+def _intervals(chosen: Selection, notation: Notation) -> list[Interval] | None:
     """Intervals in the equation that entered the re-test, which the held-back rows did not choose.
 
     Where the re-test dropped terms, the level rises so that the share of reported intervals that miss
     stays within the nominal one (Benjamini and Yekutieli, 2005).
     """
-    retest, sample = result.retest, result.held_back
-    if retest is None or sample is None or not retest.passed or result.scope is None:
+    retest, sample = chosen.retest, chosen.held_back
+    if retest is None or sample is None or not retest.passed or chosen.scope is None:
         return None
     terms = [*sample.required, *retest.terms]
     level = 1 - (1 - INTERVAL_LEVEL) * len(retest.passed) / len(retest.terms)

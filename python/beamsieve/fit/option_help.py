@@ -22,7 +22,10 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
             "Most levels of operators in a term: `a * b` has one, `log(a) * b` two and a plain column none.",
         ),
         "beam_width": ("int", "Terms carried from one round of the search to the next."),
-        "max_features": ("int or None", f"Most candidate terms that the screen tests. {none} allows up to about 150."),
+        "max_features": (
+            "int or None",
+            f"Most candidate terms that the search hands on. {none} allows up to about 150.",
+        ),
         "max_inputs": ("int or None", f"Most columns in one term. {none} sets no limit."),
         "max_search_rows": (
             "int or None",
@@ -45,7 +48,13 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
             'Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are searched '
             "and tested given them.",
         ),
-        "selection_holdout": ("float", "Share of the rows, or groups, that the search never sees and the screen uses."),
+        "selection_holdout": (
+            '"auto", float or None',
+            '"auto" certifies columns on all the rows and builds the equation from them. A number is the share of the '
+            "rows, or groups, that the search never sees, and on which its terms are screened instead; `input_test`, "
+            f'`parsimony_alpha`, `parsimony_holdout` and `parsimony={none}` turn "auto" into 0.5. {none} searches '
+            "all the rows and certifies nothing.",
+        ),
         "target_fdr": ("float", "The false discovery rate of every test."),
         "selection_correction": (
             '{"by", "bh"}',
@@ -78,7 +87,8 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
         ),
         "shrinkage": (
             "bool",
-            f"Shrink the coefficients where that clearly predicts better. {no} keeps maximum likelihood.",
+            "Where many modest effects make it the likelier model, imitate a ridge fit, which may use supporting "
+            f"columns. {no} keeps to maximum likelihood and to what is certified.",
         ),
         "outliers": (
             '{"discount", "keep"}',

@@ -27,7 +27,7 @@ class Options:
     fitted_ops: Any = "auto"
     units: Any = None
     required: Any = None
-    selection_holdout: float = 0.5
+    selection_holdout: float | str | None = "auto"
     target_fdr: float = 0.1
     selection_correction: str = "by"
     input_test: bool = False
@@ -44,6 +44,7 @@ class Options:
     verbose: int = 0
 
 
+HALF = 0.5
 _STEPS = ("split", "holdout", "search", "screen", "inputs", "forward", "chance", "retest")
 OPTION_NAMES = tuple(field.name for field in fields(Options))
 
@@ -62,7 +63,12 @@ def checked(options: Options) -> Options:
         o.fitted_ops = checks.subset("fitted_ops", o.fitted_ops, FITTED_OPS)
     o.units = _units(o.units)
     o.required = tuple(checks.texts("required", o.required)) or None
-    o.selection_holdout = checks.proportion("selection_holdout", o.selection_holdout)
+    if isinstance(o.selection_holdout, str) and o.selection_holdout != "auto":
+        raise checks.refuse(
+            "selection_holdout", o.selection_holdout, lambda say: f'"auto", a share or {say.value(None)}'
+        )
+    if not isinstance(o.selection_holdout, str | None):
+        o.selection_holdout = checks.proportion("selection_holdout", o.selection_holdout)
     o.target_fdr = checks.proportion("target_fdr", o.target_fdr)
     checks.choice("selection_correction", o.selection_correction, ("by", "bh"))
     o.input_test = checks.flag("input_test", o.input_test)
@@ -76,10 +82,30 @@ def checked(options: Options) -> Options:
             setattr(o, name, checks.proportion(name, getattr(o, name)))
     if checks.choice("certify_test", o.certify_test, ("marginal", "conditional")) == "conditional":
         _check_conditional(o)
+    if o.selection_holdout is None and (promising := _promising_held_out_terms(o)):
+        raise InputError(
+            lambda say: (
+                f"`{promising[0]}={say.value(getattr(o, promising[0]))}` needs held-out rows, and "
+                f"`selection_holdout={say.value(None)}` holds out none. Drop one of the two."
+            ),
+            "selection_holdout",
+        )
     o.n_jobs = checks.workers(o.n_jobs)
     o.random_state = settle_seed("random_state", o.random_state)
     o.verbose = int(o.verbose) if isinstance(o.verbose, bool) else checks.whole("verbose", o.verbose, 0)
     return o
+
+
+def _promising_held_out_terms(o: Options) -> list[str]:
+    names = ("parsimony", "parsimony_alpha", "input_test", "parsimony_holdout")
+    return [name for name in names if getattr(o, name) != getattr(Options, name)]
+
+
+def held_out_share(options: Options) -> float | None:
+    """The share of rows that screen the terms, or None if terms are chosen on all rows."""
+    if isinstance(options.selection_holdout, str):
+        return HALF if _promising_held_out_terms(options) else None
+    return options.selection_holdout
 
 
 def _check_conditional(o: Options) -> None:

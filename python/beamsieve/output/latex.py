@@ -8,7 +8,7 @@ from ..rlang.syntax import Name, parse
 from ..table.encoding import Source
 from ..terms.render import Notation, shortest
 from ..terms.tree import Sum, Term
-from .text import WITHDRAWN, digits_needed, offset_text, right_sides
+from .text import NO_COLUMN, cautions, digits_needed, offset_text, right_sides
 
 # Written as mathematics, outside \text, where TeX and MathJax agree on their meaning.
 _SPECIAL = {character: "\\" + character for character in "#$%&_{}"} | {
@@ -98,9 +98,11 @@ def equation(model: Model) -> str:
     lefts = [model.family.latex_left_side.format(target=target, label=words(label)) for label in labels]
     offset = offset_text(model, words(model.offset_symbol)[1:-1], r"\log")
     rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits_needed(model))]
-    remarks = [WITHDRAWN] * (model.evidence.scope is None)
-    if len(model.terms) == model.n_required:
+    remarks = cautions(model)
+    if len(model.terms) == model.n_required and model.evidence.screens_terms:
         remarks.insert(0, f"no term passed the {'input test' if model.evidence.n_screened else 'screen'}")
+    elif len(model.terms) == model.n_required and model.evidence.scope:
+        remarks.insert(0, NO_COLUMN)
     if remarks:
         rights[-1] += r" \quad " + words(f"[{'; '.join(remarks)}]")
     if len(lefts) == 1:

@@ -61,10 +61,11 @@ def _path(model: Model) -> Picture:
 def _effects(model: Model) -> Picture:
     low, mean, high = model.term_summary
     names = [""] if model.classes is None or len(model.slopes) == 1 else [str(label) for label in model.classes]
+    labels = [formula + " (supporting)" * (formula in model.supporting_terms) for formula in model.formulas]
     tables = []
     for name, slopes in zip(names, model.slopes):
         ends = np.sort([slopes * (low - mean), slopes * (high - mean)], axis=0)
-        table = pd.DataFrame({"label": model.formulas, "low": ends[0], "high": ends[1], "series": name})
+        table = pd.DataFrame({"label": labels, "low": ends[0], "high": ends[1], "series": name})
         tables.append(
             table.assign(label=table["label"] + np.where(slopes > 0, " [+]", " [-]") if not name else table["label"])
         )

@@ -98,10 +98,11 @@ def python_function(model: Model, name: str) -> str:
     )
     helpers = _BY_NAME if model.encoding.is_named else _BY_PLACE
     helpers += helpers_called(_HELPERS, linear)
+    supporting = f"    supporting = {model.supporting!a}  # not certified\n" if model.supporting else ""
     return (
         f"def {name}(data{offset_parameter(model)}):\n"
         f'    """{returned(model)}"""\n'
         f"    import numpy as np\n    import pandas as pd\n{helpers}{_TABLE}"
-        f"    linear = {linear}{offset_text(model, f'np.asarray({model.offset_name})', 'np.log')}\n"
+        f"{supporting}    linear = {linear}{offset_text(model, f'np.asarray({model.offset_name})', 'np.log')}\n"
         f"    return {model.family.python_mean}\n"
     )

@@ -111,11 +111,13 @@ def r_function(model: Model, name: str) -> str:
     if not model.encoding.is_named:
         needed = ", ".join(quote(model.encoding.sources[position].name) for position in model.sources)
         naming = f'  if (!all(c({needed}) %in% names(data))) names(data) <- paste0("x", seq_along(data) - 1)\n'
+    quoted = ", ".join(map(quote, model.supporting))
+    supporting = quoted and f"  supporting <- c({quoted}) # not certified\n"
     return (
         f"# {returned(model)}\n"
         f"{backtick(name)} <- function(data{offset_parameter(model).replace('=', ' = ')}) {{\n"
         f"  data <- as.data.frame(data, optional = TRUE)\n{naming}"
         f"{helpers_called(_HELPERS, linear)}"
-        f"  linear <- {linear}{offset_text(model, model.offset_name)}\n"
+        f"{supporting}  linear <- {linear}{offset_text(model, model.offset_name)}\n"
         f"  {model.family.r_mean}\n}}\n"
     )

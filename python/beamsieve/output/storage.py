@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..base.limits import MAX_MODEL_BYTES
-from ..certify.records import RowCounts, Shortening
+from ..certify.records import ColumnResult, RowCounts, Shortening
+from ..certify.scope import DEPENDENT
 from ..errors import LimitError, ModelFileError
 from ..families.outcome import BaselineHazard
 from ..families.registry import FAMILIES
@@ -26,7 +27,7 @@ from ..terms.tree import Call, from_data, nodes, reads, to_data
 from .privacy import mentioning_unread, shareable
 
 FORMAT = "beamsieve-model"
-VERSION = 2
+VERSION = 3
 _SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
 
 
@@ -86,7 +87,9 @@ def loads(text: str | bytes, what: str = "The model") -> tuple[Model, bool]:
                 f"up to version {VERSION}. Upgrade beamsieve.",
                 "path",
             )
-        if document["format_version"] not in (1, VERSION) or document["sha256"] != _checksum(document["model"]):
+        if document["format_version"] not in range(1, VERSION + 1) or document["sha256"] != _checksum(
+            document["model"]
+        ):
             raise ValueError("its contents do not match its checksum")
         model = _model(document["model"])
         if document["format_version"] == 1:
@@ -118,6 +121,10 @@ def _evidence(saved: dict) -> Evidence:
         for name, record in REPORTS.items()
     }
     reports |= {"shorter": saved["shorter"] and Shortening(**saved["shorter"]), "rows": RowCounts(**saved["rows"])}
+    # Before version 3 no columns were tested, and only dependent rows left a fit without a scope.
+    columns = saved.get("columns")
+    reports["columns"] = columns and [ColumnResult(**row) for row in columns]
+    reports["caveat"] = str(saved.get("caveat", "" if saved["scope"] else DEPENDENT))
     return Evidence(**saved | reports)
 
 

@@ -10,10 +10,16 @@ from scipy.special import stdtrit
 from ..base import checks
 from ..base.help import documented
 from ..certify.records import Interval
-from ..certify.scope import SCREENED_SET
-from ..errors import InputError
+from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, MIN_GROUPS, SCREENED_SET, UNTESTED
+from ..errors import InputError, listing
 from ..model import INTERVAL_LEVEL, Model
-from .text import equation
+from .text import SUPPORTING, equation
+
+_NOTHING_CERTIFIED = {
+    DEPENDENT: "rows look dependent, so the q-values cannot be trusted. Pass `groups`",
+    FEW_GROUPS: f"there are too few groups for any test, which needs {MIN_GROUPS}",
+    UNTESTED: "nothing was tested, as `selection_holdout` asked",
+}
 
 
 @documented()
@@ -33,8 +39,8 @@ class Summary:
     Examples
     --------
     $regressor
-    >>> model.summary().statement[0]
-    'Certified: ...'
+    >>> print(model.summary().statement[0])
+    Certified: 2 of 3 columns ...
     """
 
     equation: str
@@ -51,9 +57,12 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     q_values = {row.formula: row.q_value for row in evidence.selection}
     retested = {row.formula: row.q_value for row in evidence.retest or ()}
     intervals = {(row.formula, row.output): row for row in evidence.intervals or ()}
+    roles = ["required"] * model.n_required + [
+        "supporting" if formula in model.supporting_terms else "certified" if evidence.scope else "uncertified"
+        for formula in model.formulas[model.n_required :]
+    ]
     records = []
     for output, (slopes, intercept) in enumerate(zip(model.slopes, model.intercept)):
-        roles = ["required"] * model.n_required + ["certified" if evidence.scope else "uncertified"] * len(slopes)
         entries = [("(Intercept)", intercept, "intercept")] * model.family.has_intercept
         for term, coefficient, role in [*entries, *zip(model.formulas, slopes, roles)]:
             record = {"class": model.classes[output]} if model.classes is not None and len(model.slopes) > 1 else {}
@@ -106,32 +115,56 @@ def _at_level(row: Interval, level: float) -> Interval:
     return row._replace(low=row.estimate - half, high=row.estimate + half, level=1 - misses)
 
 
+def _claim_of_columns(model: Model, given: str, rate: str) -> list[str]:
+    evidence, columns = model.evidence, model.evidence.columns or []
+    where = f"at {rate}, tested on {evidence.rows.screen} rows"
+    where += f" in {evidence.rows.groups} groups" if evidence.rows.groups else ""
+    lines = [f"Nothing is certified: no column passed its own test{given}, {where}."]
+    if certified := [row.column for row in columns if row.certified]:
+        lines = [
+            f"Certified: {len(certified)} of {len(columns)} columns are associated with the target{given}, {where}: "
+            f"{listing(certified)}. A term's q-value is the largest among its columns.",
+            "Not certified: that a column is causal or matters beside the others, that a term's form is the true one, "
+            "or the size of its coefficient. Forms and coefficients were chosen on the same rows.",
+        ]
+    if model.supporting:
+        lines.append(
+            f"{SUPPORTING.capitalize()}: {', '.join(f'`{name}`' for name in model.supporting)}. Each failed its "
+            "own test, and is kept, shrunken, only to help prediction. No guarantee covers it."
+        )
+    return lines
+
+
+def _claim_of_terms(model: Model, given: str, rate: str) -> list[str]:
+    evidence, rows = model.evidence, model.evidence.rows
+    if not evidence.n_screened:
+        return [f"Nothing is certified: no term passed the screen at {rate} on {rows.screen} held-out rows."]
+    lines = [
+        f"Certified: {evidence.n_screened} of {len(evidence.selection)} candidate terms are associated with the "
+        f"target{given}, at {rate}, on {rows.screen} rows that the search did not see."
+    ]
+    if evidence.is_retested:
+        test = model.options["certify_test"]
+        lines.append(f"The printed terms passed a {test} re-test at that rate on {rows.retest} further rows.")
+    elif evidence.scope == SCREENED_SET:
+        lines.append("The printed terms come from that set; the rate holds for the set, not for the few printed.")
+    if evidence.retest is not None and not evidence.is_retested:
+        lines.append(f"No term passed the re-test on {rows.retest} further rows, so it chose nothing.")
+    lines.append(
+        "Not certified: that a term is causal, that its form is the true one, that each of its columns "
+        "matters, or the size of its coefficient."
+    )
+    return lines
+
+
 def statement(model: Model) -> list[str]:
     evidence, options, rows = model.evidence, model.options, model.evidence.rows
-    n_screened = evidence.n_screened
     given = ", given the required terms" if model.n_required else ""
     rate = f"a false discovery rate of {options['target_fdr']:g}"
-    lines = []
     if evidence.scope is None:
-        lines.append("Nothing is certified: rows look dependent, so the q-values cannot be trusted. Pass `groups`.")
-    elif not n_screened:
-        lines.append(f"Nothing is certified: no term passed the screen at {rate} on {rows.screen} held-out rows.")
+        lines = [f"Nothing is certified: {_NOTHING_CERTIFIED[evidence.caveat]}."]
     else:
-        lines.append(
-            f"Certified: {n_screened} of {len(evidence.selection)} candidate terms are associated with the "
-            f"target{given}, at {rate}, on {rows.screen} rows that the search did not see."
-        )
-        if evidence.is_retested:
-            test = options["certify_test"]
-            lines.append(f"The printed terms passed a {test} re-test at that rate on {rows.retest} further rows.")
-        elif evidence.scope == SCREENED_SET:
-            lines.append("The printed terms come from that set; the rate holds for the set, not for the few printed.")
-        if evidence.retest is not None and not evidence.is_retested:
-            lines.append(f"No term passed the re-test on {rows.retest} further rows, so it chose nothing.")
-        lines.append(
-            "Not certified: that a term is causal, that its form is the true one, that each of its columns "
-            "matters, or the size of its coefficient."
-        )
+        lines = (_claim_of_columns if evidence.scope == COLUMNS else _claim_of_terms)(model, given, rate)
     if model.n_required:
         lines.append("Required terms are kept untested.")
     if evidence.intervals:

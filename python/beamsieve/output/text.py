@@ -3,12 +3,18 @@
 import numpy as np
 
 from ..base import checks
+from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, UNTESTED
 from ..model import Model
 from ..rlang.deparse import backtick
 from ..terms.render import Notation
 
 MIN_DIGITS = 4
-WITHDRAWN = "no FDR guarantee: rows look dependent, so pass groups"
+NO_COLUMN, SUPPORTING = "no column was certified", "supporting, not certified"
+CAVEATS = {
+    DEPENDENT: "rows look dependent, so pass groups",
+    FEW_GROUPS: "too few groups for any test",
+    UNTESTED: "nothing was tested",
+}
 
 
 def digits_needed(model: Model) -> int:
@@ -42,13 +48,16 @@ def target_label(name: object) -> str:
     return backtick(name) if isinstance(name, str) and name else "y"
 
 
-def notes(model: Model, shown: int | None = None) -> list[str]:
-    """What the bracket after the equation says."""
+def cautions(model: Model) -> list[str]:
+    """What must go with the equation wherever it is shown."""
+    if model.evidence.scope is None:
+        return [f"no FDR guarantee: {CAVEATS[model.evidence.caveat]}"]
+    return [f"{SUPPORTING}: {', '.join(map(backtick, model.supporting))}"] if model.supporting else []
+
+
+def _screening_notes(model: Model) -> list[str]:
     evidence, found = model.evidence, []
-    n_found = len(model.terms) - model.n_required
-    n_screened = evidence.n_screened
-    if shown is not None and shown < len(model.terms):
-        found.append(f"showing {shown} of {len(model.terms)} terms")
+    n_found, n_screened = len(model.terms) - model.n_required, evidence.n_screened
     if not n_screened:
         found.append("no term passed the screen")
     elif n_found < n_screened and not evidence.is_retested:
@@ -60,9 +69,20 @@ def notes(model: Model, shown: int | None = None) -> list[str]:
     if evidence.shorter and evidence.retest is None:
         size, r2, against = evidence.shorter
         found.append(f"parsimony_alpha=0.05 prints {size}, selection-row R^2 {r2:.3f} against {against:.3f}")
-    if evidence.scope is None:
-        found.append(WITHDRAWN)
     return found
+
+
+def notes(model: Model, shown: int | None = None) -> list[str]:
+    """What the bracket after the equation says."""
+    evidence, found = model.evidence, []
+    if shown is not None and shown < len(model.terms):
+        found.append(f"showing {shown} of {len(model.terms)} terms")
+    if evidence.scope == COLUMNS:
+        counts = f"{evidence.n_certified} of {len(evidence.columns or ())} columns certified"
+        found.append(counts if evidence.n_certified else NO_COLUMN)
+    elif evidence.screens_terms:
+        found += _screening_notes(model)
+    return found + cautions(model)
 
 
 def equation(model: Model, max_terms: int | None = None, digits: int | None = None) -> str:
@@ -83,8 +103,9 @@ def equations(model: Model) -> str:
     if not evidence.path:
         reason = "parsimony=None fits every certified term" if evidence.n_eligible else "no term was certified"
         return f"There is no forward path: {reason}."
+    offered = f"{evidence.n_eligible} screened terms" if evidence.screens_terms else "the candidate terms"
     lines = [
-        f"Forward path through {evidence.n_eligible} screened terms. R^2 is in-sample, on the rows that chose them.",
+        f"Forward path through {offered}. R^2 is in-sample, on the rows that chose them.",
         "   k  complexity     R^2      gain  equation",
     ]
     for size, step in enumerate(evidence.path, 1):
@@ -102,6 +123,8 @@ def equations(model: Model) -> str:
     ]
     marked = "the fitted model" if evidence.retest is None else "the equation that entered the re-test"
     lines.append(f"Marked: {marked} ({', '.join(rules) or 'no stopping rule'}).")
+    if model.supporting:
+        lines.append(f"{SUPPORTING.capitalize()}: {', '.join(map(backtick, model.supporting))}.")
     if evidence.is_shrunk:
         lines.append("Its coefficients are shrunk, so a term can earn its place by sharing another's effect.")
     lines.append("No guarantee covers a line chosen from this list.")

@@ -1,4 +1,4 @@
-"""How much an equation depends on the luck of its split."""
+"""How much an equation depends on the luck of its rows."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ..base import checks
-from ..base.arrays import standardise
+from ..base.arrays import Array, standardise
 from ..base.help import documented
 from ..base.parallel import run_tasks
+from ..certify.scope import DEPENDENT
 from ..errors import DependenceWarning, quietly, warn
 from ..fit.assemble import fit_equation
-from ..fit.options import Options, checked
+from ..fit.options import Options, checked, held_out_share, stream
 from ..formulas.weights import calculate_feature_weights
 from ..model import Model
 from ..rlang.deparse import backtick
+from ..rows.split import split
 from ..table.targets import ROW_ARGUMENTS, Training
 from ..terms.evaluate import evaluate_all
 from ..terms.tree import reads
@@ -24,6 +26,7 @@ from ..terms.tree import reads
 # Terms correlated at least this closely are the same term, up to scale and rounded constants.
 SAME = 1 - 1e-6
 COMPARED_ROWS = 2_000
+LEFT_OUT = 0.2
 
 
 @documented()
@@ -73,6 +76,8 @@ def stability_report(
 ) -> StabilityReport:
     """Refit on different splits of the rows, and count what each equation holds.
 
+    A fit that uses all the rows, as by default, is repeated on random four fifths of the rows or groups.
+
     Parameters
     ----------
     estimator : beamsieve estimator
@@ -106,32 +111,44 @@ def stability_report(
 
 def _refit(shared: tuple[Training, Options], seed: int) -> Model:
     training, options = shared
+    options = replace(options, random_state=seed, n_jobs=1, verbose=0)
+    if held_out_share(options) is None:
+        # A fit on all the rows hardly depends on its seed, so the rows must vary.
+        training = training.take(split(training.outcome.n, training.groups, LEFT_OUT, stream(options, "holdout"))[0])
     with quietly():
-        return fit_equation(training, replace(options, random_state=seed, n_jobs=1, verbose=0), "y")
+        return fit_equation(training, options, "y")
 
 
 def study(training: Training, options: Options, n_splits: Any, n_jobs: Any, progress: Any) -> StabilityReport:
     seeds = range(options.random_state, options.random_state + checks.whole("n_splits", n_splits, 1, 100_000))
     models = run_tasks(_refit, (training, options), list(seeds), n_jobs, progress, "splits")
-    if any(model.evidence.scope is None for model in models):
+    if any(model.evidence.caveat == DEPENDENT for model in models):
         warn("Rows look dependent, so terms may recur without being real. Pass `groups`.", DependenceWarning)
-    found = [list(zip(model.terms, model.formulas))[model.n_required :] for model in models]
-    frequency = Counter(pair for pairs in found for pair in pairs)
-    distinct = sorted(frequency, key=lambda pair: (-frequency[pair], len(pair[1]), pair[1]))
-
-    encoding = models[0].encoding
     frame = training.frame.take(np.arange(0, training.outcome.n, training.outcome.n // COMPARED_ROWS + 1))
-    table = encoding.replay(frame, {encoding.owners[j] for term, _ in distinct for j in reads(term)})
-    values = evaluate_all([term for term, _ in distinct], table, len(frame.index))
+    found = [model.formulas[model.n_required :] for model in models]
+    evaluated: dict[str, Array] = {}
+    for model in models:
+        with quietly():
+            table = model.encoding.replay(frame, model.sources)
+        evaluated.update(zip(model.formulas, evaluate_all(model.terms, table, len(frame.index))))
+    frequency = Counter(formula for formulas in found for formula in formulas)
+    distinct = sorted(frequency, key=lambda formula: (-frequency[formula], len(formula), formula))
+
+    values = np.reshape([evaluated[formula] for formula in distinct], (len(distinct), len(frame.index)))
     values = standardise(np.nan_to_num(values, posinf=0, neginf=0))[0]
     same = (np.abs(values @ values.T) >= SAME * len(frame.index)) | np.eye(len(values), dtype=bool)
-    names = {formula: distinct[row.argmax()][1] for (_, formula), row in zip(distinct, same)}
+    names = {formula: distinct[row.argmax()] for formula, row in zip(distinct, same)}
 
-    equations = [list(dict.fromkeys(names[formula] for _, formula in pairs)) for pairs in found]
+    equations = [list(dict.fromkeys(names[formula] for formula in formulas)) for formulas in found]
     counts = Counter(name for equation in equations for name in equation)
     terms = pd.DataFrame(sorted(counts.items(), key=lambda item: (-item[1], item[0])), columns=["term", "count"])
     terms = terms.astype({"term": str, "count": int}).assign(frequency=lambda table: table["count"] / len(models))
     columns = [
-        [backtick(encoding.sources[encoding.owners[j]].name) for t, _ in pairs for j in reads(t)] for pairs in found
+        [
+            backtick(model.encoding.sources[model.encoding.owners[j]].name)
+            for term in model.terms[model.n_required :]
+            for j in reads(term)
+        ]
+        for model in models
     ]
     return StabilityReport(terms, calculate_feature_weights(columns, method="inclusion"), equations)

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from ..base.arrays import Array, row_dots, standardise, winsorise
 from ..families.newton import Fit
-from ..terms.complexity import feature_fee, price
+from ..terms.complexity import TERM_RATE, feature_fee, price
 from ..terms.tree import Term, reads
 from .copies import copied_rows
 from .order import EXACT, FAINT, MAX_COLUMNS, MIN_CORRELATION, MIN_EFFECT, SIGNIFICANCE, beyond, curves, places, ranked
@@ -82,7 +82,8 @@ class Clusters:
         if (used := 1 + self._between(fit.design[len(sample.base) :]).sum()) > 1 + count / CLUSTERS_PER_TERM:
             return np.inf
         fees = feature_fee(len(sample.table.sources)) * len({j for term in terms for j in reads(term)})
-        fees += sum(price(term) + sample.outcome.outputs for term in terms) + used * (used + 1) / (count - used - 1)
+        fees += sum(TERM_RATE * price(term) + sample.outcome.outputs for term in terms)
+        fees += used * (used + 1) / (count - used - 1)
         return float(sample.outcome.nats(fit.at.deviance) + change.sum() / 2 + fees)
 
 

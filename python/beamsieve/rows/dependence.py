@@ -26,9 +26,7 @@ def shows_dependence(sample: Sample, equation: Sequence[Term], path: Sequence[Te
     if order.ordered_dependence(sample, equation):
         cause = "Neighbouring rows are alike, as in repeated measures or a time series"
         advice = "each row's subject, or with blocks of time long enough to be independent"
-    elif (clock := _clock(sample)) is not None and order.ordered_dependence(
-        sample.take(np.argsort(sample.table.coded([clock])[0], kind="stable")), equation
-    ):
+    elif (clock := _clock(sample)) is not None and order.ordered_dependence(_in_order(sample, clock), equation):
         cause = f"Rows that are close in `{sample.table.encoding.sources[clock].name}` are alike, as in a time series"
         advice = "blocks of time long enough to be independent"
     elif (found := clusters.hidden_clusters(sample, equation, path)) is not None:
@@ -42,11 +40,17 @@ def shows_dependence(sample: Sample, equation: Sequence[Term], path: Sequence[Te
     return True
 
 
+def _in_order(sample: Sample, clock: int) -> Sample:
+    """The rows that have a time, the earliest first."""
+    times = sample.table.coded([clock])[0]
+    return sample.take(np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))])
+
+
 def _clock(sample: Sample) -> int | None:
     """A column that would put shuffled rows back in order: a date, a time by its name, or the rows' numbers."""
     for place in sorted(set(sample.table.sources))[: order.MAX_COLUMNS]:
         source, values = sample.table.encoding.sources[place], sample.table.coded([place])[0]
         is_time = source.kind == "date" or (source.kind == "number" and _TIME.fullmatch(source.name))
-        if (is_time and len(np.unique(values)) > len(values) / 2) or is_row_number(values):
+        if (is_time and len(np.unique(values[~np.isnan(values)])) > len(values) / 2) or is_row_number(values):
             return place
     return None

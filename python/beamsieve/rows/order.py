@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from ..base.arrays import Array, largest, row_dots, standardise
+from ..base.arrays import Array, largest, midranks, row_dots, standardise
 from ..terms.tree import Term
 from .sample import Sample
 
@@ -29,7 +29,7 @@ LEVEL_ROWS = 3  # values with fewer rows each are not levels: removing their mea
 
 
 def ranked(series: Array) -> Array:
-    return standardise(pd.DataFrame(series.T).rank().to_numpy().T)[0]
+    return standardise(midranks(series))[0]
 
 
 def curves(key: Array, pieces: int) -> Array:
@@ -70,7 +70,8 @@ def _follows_order(series: Array, level: float, least: float) -> Array:
 
 def places(values: Array, blocks: Array) -> Array:
     """Centred ranks within each block."""
-    return pd.Series(values).groupby(blocks).rank().to_numpy() - (np.bincount(blocks)[blocks] + 1) / 2
+    ranks = midranks(2 * blocks + midranks(values[None]))[0] * len(values) / 2
+    return np.round(ranks - np.bincount(blocks, ranks)[blocks] / np.bincount(blocks)[blocks], 1)
 
 
 def _sort_keys(series: Array, n_targets: int) -> tuple[list[int], Array]:
@@ -93,7 +94,9 @@ def _sort_keys(series: Array, n_targets: int) -> tuple[list[int], Array]:
             slope = rank @ place / (rank @ rank or 1)  # ±1 if sorted, whatever the ties
             limit = MAX_DISORDER if has_levels or is_jittered[key] else MAX_DISORDER**2
             if 1 - abs(slope) <= limit and _chance(slope * rank[None] * place)[0] < SIGNIFICANCE:
-                found.append((round(1 - abs(slope), 9), len(sizes), key, has_levels, cells))
+                # Columns that rise with a rising target have no ranks left to examine, so they take its place.
+                disorder = max(round(1 - abs(slope), 9), MAX_DISORDER**3 * (key < n_targets and not has_levels))
+                found.append((disorder, len(sizes), key, has_levels, cells))
         if not found:
             return keys, blocks
         *_, key, has_levels, ties = min(found)
@@ -130,8 +133,10 @@ def ordered_dependence(sample: Sample, equation: Sequence[Term]) -> bool:
     table, target, score = sample.table, sample.target.T, sample.fit(()).at.score
     noise = whole = standardise(score)[0]
     # The early exit has a low bar, since the effects of other columns dilute the noise's autocorrelation.
-    is_suspect = _follows_order(noise, LENIENT * len(noise), FAINT).any()
-    if not is_suspect or sample.explained(fit := sample.fit(equation)) > EXACT:
+    if not _follows_order(noise, LENIENT * len(noise), FAINT).any():
+        return False
+    # A long equation can follow a drift closely, so it must come nearer still to count as exact.
+    if 1 - sample.explained(fit := sample.fit(equation)) < (1 - EXACT) / max(len(equation), 1) ** 2:
         return False
     kept = largest(_autocorrelations(standardise(features := table.matrix())[0])[:, 0], MAX_COLUMNS)
     series = np.vstack([target, np.nan_to_num(table.coded(sorted({table.sources[j] for j in kept})))])

@@ -24,21 +24,20 @@ class Outliers:
     """Masks, over all the rows of a fit, of those set aside while terms are found and tested."""
 
     marked: Array
-    by_columns: Array  # those marked for a value in a column, not in the target
+    columns: frozenset[int]  # those with an isolated value, for which its row was marked
     judges_targets: bool
 
     @classmethod
     def of_columns(cls, everything: Sample, is_active: bool) -> "Outliers":
         encoding, n = everything.table.encoding, everything.outcome.n
         numeric = sorted({feature.source for feature in encoding.features if feature.role == "value"})
-        marked = np.zeros(n, dtype=bool)
+        judges_targets = is_active and everything.outcome.measured
         for surprise in (SUSPICION, SURPRISE) if is_active else ():
-            rows = np.unique(isolated_cells(everything.table.values, numeric, surprise)[0])
+            rows, columns = isolated_cells(everything.table.values, numeric, surprise)
             # Where isolated cells are common they are the data's nature, not slips.
-            if len(rows) <= max(0.03 * n, 2):
-                marked[rows] = True
-                break
-        return cls(marked, marked, is_active and everything.outcome.measured)
+            if len(np.unique(rows)) <= max(0.03 * n, 2):
+                return cls(np.isin(np.arange(n), rows), frozenset(columns.tolist()), judges_targets)
+        return cls(np.zeros(n, dtype=bool), frozenset(), judges_targets)
 
     def clean(self, sample: Sample) -> Sample:
         return sample.without(self.marked[sample.rows])

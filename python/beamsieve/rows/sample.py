@@ -1,6 +1,6 @@
 """Rows of a table with their outcome: what each step of a fit is handed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,10 +12,11 @@ from ..families.newton import Fit, fit_model, with_intercept
 from ..families.outcome import Outcome
 from ..table.encoding import Table, learn
 from ..table.targets import Training
+from ..terms.domain import stretched
 from ..terms.evaluate import evaluate_all
 from ..terms.parse import required_terms
 from ..terms.render import Notation
-from ..terms.tree import Term
+from ..terms.tree import Term, reads
 from .split import split
 
 
@@ -53,11 +54,24 @@ class Sample:
             return self
         return self.take(np.sort(rng.choice(self.outcome.n, n_rows, replace=False)))
 
+    def sources(self, terms: Iterable[Term]) -> set[int]:
+        """The columns that the terms read."""
+        return {self.table.sources[j] for term in terms for j in reads(term)}
+
     def values(self, terms: Sequence[Term]) -> Array:
         return evaluate_all(terms, self.table, self.outcome.n)
 
     def standardised(self, terms: Sequence[Term]) -> Array:
         return standardise(self.values(terms))[0]
+
+    def plausible(self, terms: Sequence[Term]) -> Array:
+        """The terms' values once each column's two extreme values are a little further out, as new ones will be."""
+        columns = {j: self.table[j] for term in terms for j in reads(term)}
+        columns |= {j: stretched(x) for j, x in columns.items() if self.table.encoding.features[j].role == "value"}
+        values = evaluate_all(terms, columns, self.outcome.n)
+        # Counts can also be 0 together.
+        values[~np.isfinite(evaluate_all(terms, {j: x.min() for j, x in columns.items()}, 1)[:, 0]), 0] = np.nan
+        return values
 
     def fit(self, terms: Sequence[Term]) -> Fit:
         """A trial fit of `terms` beside the intercept and the required ones."""

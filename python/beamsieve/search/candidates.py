@@ -1,6 +1,6 @@
 """The whole search, from the search rows to the list of terms that the screen will test."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,16 +29,20 @@ class Candidates(NamedTuple):
     terms: list[Term]  # the search's own equation first
     equation: list[Term]
     given: dict[Term, tuple[Term, ...]]  # what the screen's second test of a term is to adjust for
+    curves: Sequence[Term] = ()  # one-column terms that were built without the target
 
-    def only(self, kept: list[Term]) -> "Candidates":
+    def only(self, is_kept: Callable[[Term], bool]) -> "Candidates":
+        kept = list(filter(is_kept, self.terms))
         given = {term: tuple(other for other in others if other in kept) for term, others in self.given.items()}
-        return Candidates(kept, [term for term in self.equation if term in kept], given)
+        return Candidates(
+            kept, [term for term in self.equation if term in kept], given, [*filter(is_kept, self.curves)]
+        )
 
 
 def search(space: Space, max_features: int | None) -> Candidates:
     """The search's equation, then plain columns and runners-up in order of promise."""
     most = min(max_features or MAX_TERMS, MAX_TERMS, max(space.n // 4, 1))
-    beam = Beam(space, space.outcome)
+    beam = Beam(space, space.outcome, rate=space.rate)
     beam.run(EARLY_ROUNDS, min(most, EARLY_TERMS), seeds=power_law(beam))
     # On precise data further rounds would only pile up approximations, so closed forms get their turn first.
     if beam.explained < PRECISE or not space.outcome.quadratic:
@@ -103,7 +107,7 @@ def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
     candidates, nats, terms = beam.candidates, beam.outcome.nats, beam.dictionary.terms
     profits = candidates.profits(beam.best, candidates.moves(beam.best))[:, :-1]
     alone = nats(null.deviance) - nats(null.deviance - np.minimum(null.gains(candidates.values), null.deviance))
-    alone -= candidates.prices + candidates.fees.sum(axis=1)
+    alone -= candidates.prices + candidates.reads @ candidates.fees
     compound = np.array([not isinstance(term, Column) for term in terms])
     has_signal = compound & ((alone > 0) | (profits[0] > -1))
     runners_up = largest(np.where(has_signal, profits.max(axis=0), -np.inf), RUNNERS_UP)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, has_middle
 from ..base.runtime import Mapper
 from ..families.outcome import Outcome
 from ..terms.complexity import feature_fee
@@ -31,16 +31,21 @@ class Space:
     report: Callable[[str], None] = lambda message: None
     paid: frozenset[int] = frozenset()  # features that the required terms read
     aliases: dict[Term, Term] = field(default_factory=dict)  # the preferred one of two equivalent terms
+    rate: float = 1.0  # the share of each price that the search pays
+    surcharges: Array | float = 0.0  # nats added to each feature's fee
     _admitted: dict[Term, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.n = self.outcome.n
         self.rows = self.columns[:, : self.n]
         low, high = self.rows.min(axis=1, keepdims=True), self.rows.max(axis=1, keepdims=True)
-        self.is_continuous = ((self.rows > low) & (self.rows < high)).any(axis=1)  # more than two values
+        self.is_continuous = has_middle(self.rows)
         self.is_far_from_zero = (high - low < FAR_FROM_ZERO * np.minimum(np.abs(low), np.abs(high)))[:, 0]
         self.domain = Domain(self.columns)
-        self.fee = feature_fee(len(self.columns))
+        self.fees = np.full(len(self.columns), feature_fee(len(self.columns))) + self.surcharges
+
+    def fee(self, features: Iterable[int]) -> float:
+        return sum(self.fees[j] for j in features)
 
     def thinned(self, n_rows: int) -> "Space":
         """The same space with only `n_rows` evenly spread search rows; the rest still guard domains."""

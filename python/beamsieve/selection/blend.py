@@ -1,91 +1,101 @@
-"""For tables with many modest, correlated effects: a short equation that imitates a shrunken long one.
+"""Averages the sparse equation with ridge fits, each by its marginal likelihood.
 
-Choosing a few of many correlated terms is a gamble, and ridge on all of them predicts better. So the two
-fits are averaged, and terms are then picked to reproduce that average, which has little noise left to
-chase. This is projection predictive selection (Piironen, Paasiniemi and Vehtari, 2020).
+Choosing a few of many modest effects is a gamble, and ridge on all of them predicts better. A law leaves ridge
+no weight.
 """
 
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
-from ..base.arrays import Array, row_dots, standardise
-from ..families.newton import Fit
+from ..base.arrays import Array, standardise
+from ..rows.sample import Sample
 from ..terms.complexity import excess_tails
-from .refit import best_ridge
-from .stepwise import CandidateSet
+from ..terms.tree import Column, Term, as_sum, children, reads
+from .prices import Priced
+from .ridge import ridge_fit
+from .stepwise import Subset
 
-MAX_ROWS = 3_000
-FEW_ROWS = 300
-MAX_TERMS = 12
-VOUCHED = 0.02
-LONG_SHARE = 0.8
-# The long fit must win by this many nats where nothing else suggests that effects are being missed.
-CLEARLY_BETTER = 8.0
-# A term must account for this share of the noise variance in the average.
-LEAST_GAIN = 0.004
-LABEL_NOISE = 0.2
+# Nats for ridge on every column: most columns of a real table were measured because they might matter.
+HEAD_START = 2.0
+HEAVY = 3.0  # excess tails from which a term is shrunk more
+RAMP_SCALE = 0.7  # the prior SD of a bend, for each unit of a straight effect's
+FEW_GAPS = 5
+MAX_COEFFICIENTS = 600
+
+
+class Basis(NamedTuple):
+    """What ridge may use. The lists hold positions among the candidates."""
+
+    certified: list[int]  # columns as they are, and curves
+    supporting: list[int]
+    hinges: list[int]
+    ramps: Array  # each column between neighbouring knots of its hinges, standardised
+
+    @classmethod
+    def of(
+        cls, sample: Sample, terms: Sequence[Term], n_eligible: int, curves: Collection[Term], bends: Collection[Term]
+    ) -> "Basis":
+        certified, hinges = [], []
+        knots: dict[int, list[float]] = {}
+        for row, term in enumerate(terms[:n_eligible]):
+            if term in bends:
+                hinges.append(row)
+                knots.setdefault(reads(term)[0], []).append(as_sum(children(term)[0]).shift)
+            elif term in curves or (isinstance(term, Column) and not _is_rare_gap(sample, term)):
+                certified.append(row)
+        spans = [(j, span) for j, own in knots.items() for span in pairwise([-np.inf, *sorted(own), np.inf])]
+        ramps = np.reshape([np.clip(sample.table[j], *span) for j, span in spans], (len(spans), sample.outcome.n))
+        supporting = [row for row in range(n_eligible, len(terms)) if not _is_rare_gap(sample, terms[row])]
+        return cls(certified, supporting, hinges, standardise(ramps)[0])
 
 
 class Blend(NamedTuple):
-    members: list[int]
-    eta: Array  # the average fit's linear predictor
-    weight: Array
+    eta: Array
+    kept: list[int]  # the sparse equation, if it has most of the weight
+    others: list[int]  # the terms that can imitate the ridge fits that have weight
 
 
-def blend(
-    candidates: CandidateSet, short: list[int], prices: Array, expected_false: Array, tolerance: float
-) -> Blend | None:
-    """None where the short equation should stand.
+def blend(sample: Sample, priced: Priced, sparse: Subset, basis: Basis) -> Blend:
+    candidates, outcome = priced.candidates, sample.outcome
+    null, room = candidates.subset([]), MAX_COEFFICIENTS // outcome.outputs
 
-    `expected_false` is, for each feature in `candidates.reads`, how many of the table's unrelated columns
-    would look as strong. Only features where that is small, and the short equation's own, can enter.
-    """
-    outcome = candidates.outcome
-    if not outcome.shrinkable or outcome.n > MAX_ROWS or len(short) > MAX_TERMS:
-        return None
-    read = candidates.reads[short].any(axis=0)
-    vouched = expected_false < VOUCHED
-    allowed = np.flatnonzero(~candidates.reads[:, ~(read | vouched)].any(axis=1))
-    # On few rows, terms that share a column tend to cancel in the data and diverge beyond it.
-    is_fragile = outcome.n < FEW_ROWS and (candidates.reads[short].sum(axis=0) > 1).any()
-    is_doubtful = is_fragile or (vouched & ~read).sum() > 1 or (expected_false[~read] < VOUCHED / 30).any()
-    if len(allowed) <= len(short) or not (is_doubtful or len(short) > MAX_TERMS // 2):
-        return None
-    values, tails = candidates.values[allowed], excess_tails(candidates.values[allowed])
-    # Complex and heavy-tailed terms are expected to matter less, so they are shrunk more.
-    scales = 1 / np.sqrt(prices[allowed] * tails)
-    long = best_ridge(outcome, candidates.base, values * scales[:, None])
-    brief = best_ridge(outcome, candidates.base, candidates.values[short])
-    advantage = outcome.nats(brief.held_out_deviance) - outcome.nats(long.held_out_deviance)
-    null = candidates.subset([]).fit
-    if advantage < CLEARLY_BETTER and (_is_law(brief, null) or not is_doubtful):
-        return None
+    def scaled(rows: list[int]) -> Array:
+        trust = 1.0 if sample.groups is None else priced.design_effects[rows, None] ** -0.5
+        return _tamed(candidates.values[rows], priced.tails[rows]) * trust
 
-    eta = LONG_SHARE * long.eta + (1 - LONG_SHARE) * brief.eta
-    noise = long.at.deviance if outcome.quadratic else outcome.n * LABEL_NOISE
-    least = max(LEAST_GAIN * noise, tolerance * null.at.deviance)
-    picked = _imitate(long, eta, candidates.base, values, prices[allowed] + 2 * np.log(tails), least)
-    return Blend(allowed[picked].tolist(), eta, long.at.weight)
+    def ridge(free: Subset, values: Array, head_start: float = 0.0) -> tuple[Array, float]:
+        found = ridge_fit(free.fit, values)
+        return found.fit.eta, free.cost - found.saving - head_start
+
+    line = [*basis.certified, *basis.supporting][:room]
+    fits = {"sparse": (sparse.fit.eta, sparse.cost)}
+    if line:
+        fits["line"] = ridge(null, straight := scaled(line), HEAD_START)
+        if sparse.members:
+            fits["both"] = ridge(sparse, straight)
+        if basis.certified and basis.supporting:
+            fits["certified"] = ridge(null, straight[: len(basis.certified)])
+        # With more coefficients than half the rows, marginal likelihood can prefer to interpolate.
+        if basis.hinges and len(line) + len(basis.ramps) <= min(outcome.n // 2, room):
+            ramps = RAMP_SCALE * _tamed(basis.ramps, excess_tails(basis.ramps))
+            fits["bent"] = ridge(null, np.concatenate([straight, ramps]), HEAD_START / 2)
+    weights = dict(zip(fits, softmax([-cost for _, cost in fits.values()])))
+    return Blend(
+        eta=np.sum([weights[name] * eta for name, (eta, _) in fits.items()], axis=0),
+        kept=sparse.members if weights["sparse"] + weights.get("both", 0) > 0.5 else [],
+        others=line + basis.hinges if weights.get("bent", 0) > 0.5 else line,
+    )
 
 
-def _is_law(brief: Fit, null: Fit) -> bool:
-    """Whether a few terms explain nearly everything and leave well-behaved noise."""
-    is_close = brief.outcome.quadratic and len(brief.design) <= 4 and brief.at.deviance < 0.1 * null.at.deviance
-    return is_close and excess_tails(standardise(brief.residual)[0])[0] < 1.4
+def _is_rare_gap(sample: Sample, term: Term) -> bool:
+    """Whether a plain term marks so few missing values that it would only fit those rows."""
+    feature = reads(term)[0]
+    return sample.table.encoding.features[feature].role == "missing" and sample.table[feature].sum() < FEW_GAPS
 
 
-def _imitate(fit: Fit, eta: Array, base: Array, values: Array, prices: Array, least: float) -> list[int]:
-    """Forward selection on `eta`, by gain for the price."""
-    root = np.sqrt(fit.at.weight)
-    known = np.linalg.qr((base * root).T)[0]
-    left, spare = (rows * root - (rows * root) @ known @ known.T for rows in (eta, values))
-    picked: list[int] = []
-    while len(picked) < MAX_TERMS:
-        gains = ((left @ spare.T) ** 2).sum(axis=0) / (row_dots(spare, spare) + 1e-7 * fit.at.weight.sum())
-        if picked and gains.max() < least:
-            break
-        picked.append(int((gains / prices * (gains >= min(least, gains.max()))).argmax()))
-        direction = spare[picked[-1]] / (np.linalg.norm(spare[picked[-1]]) + 1e-300)
-        left, spare = (rows - np.outer(rows @ direction, direction) for rows in (left, spare))
-    return picked
+def _tamed(values: Array, tails: Array) -> Array:
+    return values * np.sqrt(np.minimum(HEAVY / tails, 1.0))[:, None]

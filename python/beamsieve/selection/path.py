@@ -1,26 +1,38 @@
-"""The forward step: orders the certified terms and decides how many to print."""
+"""The forward step: chooses the printed terms, and orders them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
-from ..base.arrays import Array, row_dots, standardise, sum_by_group
-from ..families.newton import with_intercept
+from ..base.arrays import Array, standardise
+from ..families.newton import Fit, with_intercept
 from ..rows.sample import Sample
-from ..terms.complexity import feature_fee, incidence, is_plain, price
-from ..terms.tree import Term, reads
-from .blend import Blend, blend
+from ..terms.complexity import WILD_PRICE, incidence, is_monomial, is_plain, price
+from ..terms.tree import Term
+from .blend import Basis, blend
+from .imitation import Imitation
+from .prices import Priced, priced, unearned
 from .refit import project, unstandardise
-from .stepwise import MANY_TERMS, WEAK_TERM_FACTOR, CandidateSet, Subset, improve, plainer
+from .stepwise import MANY_TERMS, PROHIBITIVE, WEAK_TERM_FACTOR, CandidateSet, Subset, improve, least_gain, plainer
 
 MAX_ROWS = 30_000
 LINES_BEYOND = 3
-# The search inflates gains, so terms pay more than their plain price. Where it found many real effects,
-# one more is likelier to be real too.
-SPARSE_RATE, DENSE_RATE = 1.3, 0.8
+NEGLIGIBLE = 0.1  # nats
+REPEATED = 1.0  # the least that a second term on the same column must gain
+
+
+class Offer(NamedTuple):
+    """The terms to choose from."""
+
+    eligible: list[Term]
+    hint: list[Term]  # the search's own equation
+    curves: Sequence[Term] = ()  # eligible terms that ridge may use beside the plain ones
+    hinges: Sequence[Term] = ()  # eligible hinges at quantiles, for ridge to bend the columns at
+    supporting: Sequence[Term] = ()  # plain terms that only a shrunken equation may use
 
 
 class Parsimony(NamedTuple):
@@ -29,6 +41,7 @@ class Parsimony(NamedTuple):
     penalty: float  # multiplies every price
     tolerance: float  # the least gain in R²
     shrinks: bool  # the equation may imitate a shrunken longer one
+    is_forced: bool  # a test has shown that there is something to print
 
 
 @dataclass(frozen=True)
@@ -39,32 +52,6 @@ class Path:
     explained: list[float]
     size: int
     coefficients: Array | None = None  # intercept first, if the equation imitates a blend
-
-
-def _design_effects(sample: Sample, values: Array, hint: Sequence[Term]) -> Array:
-    """How many times more each term's score varies than for independent rows of equal variance."""
-    if sample.groups is None and not sample.outcome.measured:
-        return np.ones(len(values))
-    fit = sample.fit(hint[:MANY_TERMS])
-    residual, weight = fit.residual[0], fit.at.weight
-    centred = values - (values @ weight / weight.sum())[:, None]
-    sums = sum_by_group(centred * residual, sample.groups)
-    expected = centred**2 @ weight * (residual @ residual / weight.sum())
-    ratios = np.maximum(row_dots(sums, sums) / (expected + 1e-300), 1.0)
-    # Leaving one row out already pays for part of unequal variance, but for none of a group's.
-    return np.sqrt(ratios) if sample.groups is None else ratios
-
-
-def _candidate_set(
-    sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty: float
-) -> tuple[CandidateSet, list[int]]:
-    values = sample.standardised(terms)
-    rates = penalty * _design_effects(sample, values, hint)
-    term_rate = SPARSE_RATE if len(hint) <= MANY_TERMS else DENSE_RATE
-    read, features = incidence(terms, frozenset(j for term in sample.required for j in reads(term)))
-    fees = read * feature_fee(len(sample.table.sources)) * rates[:, None]
-    prices = rates * [term_rate * price(term) for term in terms]
-    return CandidateSet(sample.outcome, sample.base, values, prices, read, fees), features
 
 
 class _Walk:
@@ -85,52 +72,88 @@ class _Walk:
         return following is not None
 
 
-def forward_path(
-    sample: Sample, terms: Sequence[Term], hint: Sequence[Term], rule: Parsimony, scores: Mapping[int, float]
-) -> Path:
-    """With a penalty the terms that pay their price come first; without, the order is purely by gain.
+def forward_path(sample: Sample, offer: Offer, rule: Parsimony) -> Path:
+    """With a penalty the terms that pay their price come first; without, the order is purely by gain."""
+    terms, everything = [*offer.eligible, *offer.supporting], range(len(offer.eligible))
+    pricing = priced(sample, terms, offer.hint, rule.penalty)
+    most = max(min(len(everything), sample.outcome.n // 3), 1)
+    walk, size, coefficients = _Walk(pricing.candidates, sample), 0, None
+    among, imitated = list(everything), None
+    if rule.penalty:
+        certified = pricing.candidates.restricted(everything)
+        sparse = _sparse(sample, certified, offer, rule.tolerance, most)
+        among = sparse.members
+        if not among and everything and rule.is_forced:
+            among = [int(certified.profits(sparse, certified.moves(sparse))[0, :-1].argmax())]
+        imitated = _imitated(sample, pricing, sparse, offer, rule) if rule.shrinks else None
 
-    `hint` is the search's own equation, and `scores` each feature's own statistic in the screen.
-    """
-    penalty, tolerance = rule.penalty, rule.tolerance
-    candidates, features = _candidate_set(sample, terms, hint, penalty)
-    most = max(min(len(terms), sample.outcome.n // 3), 1)
-    walk = _Walk(candidates, sample)
-    everything = list(range(len(terms)))
-    eligible, blended = everything, None
-    if penalty:
-        start = candidates.subset([terms.index(term) for term in hint if term in terms][:most])
-        priced = candidates.with_floor(tolerance, start, sample.null_deviance)
-        best = improve(priced, start if priced is candidates else priced.subset(start.members, start), most)
-        if len(best.members) <= MANY_TERMS:
-            best = plainer(priced, best, [is_plain(term) for term in terms], most)
-        eligible = best.members or [
-            int(candidates.profits(walk.current, candidates.moves(walk.current))[0, :-1].argmax())
-        ]
-        if rule.shrinks:
-            prices = np.array([price(term) for term in terms])
-            expected_false = len(sample.table.sources) * ndtr([-scores.get(j, 0.0) for j in features])
-            blended = blend(candidates, eligible, prices, expected_false, tolerance)
-
-    size, coefficients = 0, None
-    if blended is not None:
-        while walk.advance(blended.members):
+    if imitated is not None:
+        members, fit = imitated
+        while walk.advance(members):
             size += 1
-        coefficients = _in_own_units(sample, [terms[member] for member in walk.current.members], blended)
-    while blended is None and len(walk.current.members) < most and walk.advance(eligible):
+        if fit is not None:
+            coefficients = _in_own_units(sample, [terms[member] for member in walk.current.members], fit)
+    while imitated is None and len(walk.current.members) < most and walk.advance(among):
         before, after = walk.explained[-2:]
-        is_weak_term = penalty and after - before >= WEAK_TERM_FACTOR * tolerance * (1 - before)
-        if after - before >= tolerance or is_weak_term or not size:
+        is_weak_term = rule.penalty and after - before >= WEAK_TERM_FACTOR * rule.tolerance * (1 - before)
+        if after - before >= rule.tolerance or is_weak_term or not size:
             size = len(walk.current.members)
-        elif not penalty:
+        elif not rule.penalty:
             break
     while len(walk.current.members) < size + LINES_BEYOND and walk.advance(everything):
         pass
     return Path([terms[member] for member in walk.current.members], walk.explained, size, coefficients)
 
 
-def _in_own_units(sample: Sample, terms: Sequence[Term], blended: Blend) -> Array:
+def _sparse(sample: Sample, candidates: CandidateSet, offer: Offer, tolerance: float, most: int) -> Subset:
+    """The best subset of the eligible terms in which every ornate one beats its own columns."""
+    terms = offer.eligible
+    start = candidates.subset([terms.index(term) for term in offer.hint if term in terms][:most])
+    floored = candidates.with_floor(tolerance, start, sample.null_deviance)
+    best = improve(floored, start if floored is candidates else floored.subset(start.members, start), most)
+    if len(best.members) <= MANY_TERMS:
+        best = plainer(floored, best, [is_plain(term) for term in terms], most)
+    while (member := unearned(sample, terms, floored, best)) is not None:
+        floored = replace(floored, prices=np.where(np.arange(len(terms)) == member, PROHIBITIVE, floored.prices))
+        best = improve(floored, floored.subset([other for other in best.members if other != member], best), most)
+    return replace(best, cost=best.cost - floored.price(best.members) + candidates.price(best.members))
+
+
+def _imitated(
+    sample: Sample, pricing: Priced, sparse: Subset, offer: Offer, rule: Parsimony
+) -> tuple[list[int], Fit | None] | None:
+    """The terms that imitate the blend, and their fit unless it is all but maximum likelihood.
+
+    None if the blend is the sparse equation.
+    """
+    terms, candidates, n_eligible = [*offer.eligible, *offer.supporting], pricing.candidates, len(offer.eligible)
+    curves = set(offer.curves).intersection(compress(terms, np.isfinite(pricing.tails)))
+    average = blend(sample, pricing, sparse, Basis.of(sample, terms, n_eligible, curves, set(offer.hinges)))
+    imitation = Imitation(sample.outcome, average.eta)
+    if imitation.loss(sparse.fit.eta) < NEGLIGIBLE and average.kept == sparse.members:
+        return None
+
+    pool = np.array(list(dict.fromkeys([*average.kept, *average.others])), dtype=int)
+    worth = partial(least_gain, sample.outcome, imitation.ideal.deviance, sample.null_deviance)
+    least = max(worth(rule.tolerance), rule.penalty * NEGLIGIBLE)
+    # A supporting column must gain twice the tolerance, even beside a law.
+    risk = WILD_PRICE * np.log(pricing.tails[pool]) if sample.outcome.can_explode else 0.0
+    prices = np.where(pool < n_eligible, least, max(least, worth(2 * rule.tolerance, np.inf)) + risk)
+    read = incidence([terms[row] for row in pool], frozenset())[0]
+    again = max(rule.penalty * REPEATED - least, 0.0)
+    found = imitation.imitate(
+        sample.base, candidates.values[pool], prices, read, again, len(average.kept), rule.is_forced
+    )
+    members, nats = pool[found.members].tolist(), sample.outcome.nats
+    likeliest = candidates.subset(members, found).fit.at.deviance
+    law, length = [terms[row] for row in sparse.members], sum(price(terms[row]) for row in members)
+    if law and all(map(is_monomial, law)) and sum(map(price, law)) < length and sparse.fit.at.deviance <= likeliest:
+        return None  # it is shorter, and fits better
+    is_shrunk = nats(sample.outcome.expand(found.fit.eta).deviance) - nats(likeliest) > NEGLIGIBLE
+    return members, found.fit if is_shrunk or max(members, default=-1) >= n_eligible else None
+
+
+def _in_own_units(sample: Sample, terms: Sequence[Term], fit: Fit) -> Array:
     values, means, spreads = standardise(sample.values([*sample.required, *terms]))
-    coef = project(blended.eta, with_intercept(values), blended.weight)
-    slopes, intercept = unstandardise(coef, means, spreads)
+    slopes, intercept = unstandardise(project(fit.eta, with_intercept(values), fit.at.weight), means, spreads)
     return np.column_stack([intercept, slopes])

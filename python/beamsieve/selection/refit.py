@@ -8,14 +8,13 @@ from scipy.special import stdtrit
 
 from ..base.arrays import Array, standardise, sum_by_group
 from ..families.newton import Fit, fit_model, solve, with_intercept
-from ..families.outcome import Outcome
 from ..rows.sample import Sample
 from ..terms.tree import Term
+from .ridge import ridge_fit
 
 # Shrinkage must improve the leave-one-out likelihood by this many nats to replace maximum likelihood.
 WORTH_SHRINKING = 2.0
 MAX_SHRUNK_ROWS = 5_000
-RIDGES = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.003, 0.0003)
 
 
 class Coefficients(NamedTuple):
@@ -28,20 +27,6 @@ class Coefficients(NamedTuple):
 
 def _unpenalised(sample: Sample, design: Array) -> Fit:
     return fit_model(sample.outcome, design, ridge=0.0, tolerance=1e-16, max_steps=25)
-
-
-def best_ridge(outcome: Outcome, base: Array, values: Array) -> Fit:
-    """The ridge fit with the least leave-one-out deviance, found by relaxing the penalty while that falls."""
-    # Scaled up, the required terms all but escape the penalty.
-    design = np.concatenate([base[:1], 100 * base[1:], values])
-    ridges = [ridge for ridge in RIDGES if outcome.quadratic or outcome.trial_ridge <= ridge <= 10]
-    best = fit = fit_model(outcome, design, ridge=ridges[0])
-    for ridge in ridges[1:]:
-        fit = fit_model(outcome, design, start=fit.coef, ridge=ridge, tolerance=0.1)
-        if fit.held_out_deviance > best.held_out_deviance:
-            break
-        best = fit
-    return best
 
 
 def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | None = None) -> Coefficients:
@@ -70,9 +55,9 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
 def _ridged(fit: Fit, n_free: int) -> Fit | None:
     """The ridge fit of the same terms, where it clearly predicts better. The first `n_free` are not shrunk."""
     outcome, design = fit.outcome, fit.design
-    if not outcome.shrinkable or len(design) <= n_free + 1 or outcome.n > MAX_SHRUNK_ROWS or _is_sharp(fit):
+    if len(design) <= n_free + 1 or outcome.n > MAX_SHRUNK_ROWS:
         return None
-    ridged = best_ridge(outcome, design[:n_free], design[n_free:])
+    ridged = ridge_fit(fit_model(outcome, design[:n_free]), design[n_free:]).fit
     if outcome.nats(ridged.held_out_deviance) < outcome.nats(fit.held_out_deviance) - WORTH_SHRINKING:
         return Fit.of(outcome, design, project(ridged.eta, design, ridged.at.weight))
     return None
@@ -92,13 +77,6 @@ def unstandardise(coef: Array, means: Array, spreads: Array) -> tuple[Array, Arr
     """Slopes and intercepts in the terms' own units, from coefficients on the standardised terms."""
     slopes = coef[:, 1:] / np.where(spreads > 0, spreads, np.inf)
     return slopes, coef[:, 0] - slopes @ means
-
-
-def _is_sharp(fit: Fit) -> bool:
-    """Whether every coefficient is so many standard errors from zero that shrinkage has nothing to gain."""
-    falls = (fit.working_coef**2).sum(axis=0)[1:] / fit.inverse.diagonal()[1:]
-    nats = fit.outcome.nats(fit.deviance + falls) - fit.outcome.nats(fit.deviance)
-    return bool(fit.converged and nats.min() > 8 * fit.outcome.outputs)
 
 
 def project(eta: Array, design: Array, weight: Array) -> Array:

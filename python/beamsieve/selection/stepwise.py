@@ -14,12 +14,23 @@ from ..families.outcome import Outcome
 # A term must keep this share of its variance after the others to count as new.
 NOVELTY = 1e-9
 TRIALS_PER_STEP = 5
+PROHIBITIVE = 1e9  # nats
 HOPELESS = 20.0  # nats behind, from which a fresh start is not followed up
-# Past this many terms a table evidently has many real effects, and further terms are priced lower.
+# Past this many terms a table evidently has many real effects, and no short law.
 MANY_TERMS = 7
 # A term below a tolerance on R² still counts if it removes this many times that share of what is left
 # unexplained. A weak term beside a strong one is such a term.
 WEAK_TERM_FACTOR = 40
+
+
+def least_gain(
+    outcome: Outcome, deviance: float, null_deviance: float, tolerance: float, weak: float = WEAK_TERM_FACTOR
+) -> float:
+    """The nats that a gain of `tolerance` in R² is worth at this deviance."""
+    unexplained = 1 - outcome.explained(deviance, null_deviance)
+    slope = outcome.explained(deviance - 1e-6 * null_deviance, null_deviance) - (1 - unexplained)
+    fall = tolerance * min(1.0, weak * max(unexplained, 1e-300)) * 1e-6 * null_deviance / max(slope, 1e-300)
+    return float(outcome.nats(deviance + abs(fall)) - outcome.nats(deviance))
 
 
 @dataclass
@@ -43,7 +54,7 @@ class CandidateSet:
     values: Array  # standardised
     prices: Array
     reads: Array  # (terms, features): 1 where the term reads the feature
-    fees: Array  # the same shape: the fee for it
+    fees: Array  # for each feature
 
     @cached_property
     def squares(self) -> Array:
@@ -54,18 +65,15 @@ class CandidateSet:
         return np.einsum("ij,ij,j->i", self.values, self.values, self.outcome.weight)
 
     def with_floor(self, tolerance: float, near: Subset, null_deviance: float) -> "CandidateSet":
-        """The set with no term cheaper than a gain of `tolerance` in R² is worth around `near`.
+        """The set in which a term of two columns costs at least what a gain of `tolerance` in R² is worth at `near`.
 
         A short equation keeps its prices, or it would pay to pack several terms into one ornate one.
         """
         if len(near.members) <= MANY_TERMS:
             return self
-        deviance, outcome = near.fit.at.deviance, self.outcome
-        unexplained = 1 - outcome.explained(deviance, null_deviance)
-        slope = outcome.explained(deviance - 1e-6 * null_deviance, null_deviance) - (1 - unexplained)
-        fall = tolerance * min(1.0, WEAK_TERM_FACTOR * unexplained) * 1e-6 * null_deviance / max(slope, 1e-300)
-        floor = outcome.nats(deviance + abs(fall)) - outcome.nats(deviance) - outcome.outputs
-        return replace(self, prices=np.maximum(self.prices, floor + self.prices / 4))
+        floor = least_gain(self.outcome, near.fit.at.deviance, null_deviance, tolerance) - self.outcome.outputs
+        floors = floor * np.sqrt(np.maximum(self.reads.sum(axis=1), 1) / 2)
+        return replace(self, prices=np.maximum(self.prices, floors + self.prices / 4))
 
     def subset(self, members: Sequence[int], near: Subset | None = None) -> Subset:
         members = list(members)
@@ -73,8 +81,10 @@ class CandidateSet:
         if near is not None and not self.outcome.quadratic:
             start = self._start(members, near)
         fit = fit_model(self.outcome, np.concatenate([self.base, self.values[members]]), start=start)
-        price = self.prices[members].sum() + self.fees[members].max(axis=0, initial=0.0).sum()
-        return Subset(members, fit, float(self.outcome.nats(fit.held_out_deviance) + price))
+        return Subset(members, fit, float(self.outcome.nats(fit.held_out_deviance)) + self.price(members))
+
+    def price(self, members: list[int]) -> float:
+        return float(self.prices[members].sum() + self.reads[members].any(axis=0) @ self.fees)
 
     def extended(self, current: Subset, among: Sequence[int]) -> Subset | None:
         """`current` with whichever of `among` improves the fit most, or None if none adds anything new."""
@@ -85,9 +95,7 @@ class CandidateSet:
 
     def restricted(self, rows: Sequence[int]) -> "CandidateSet":
         rows = list(rows)
-        return CandidateSet(
-            self.outcome, self.base, self.values[rows], self.prices[rows], self.reads[rows], self.fees[rows]
-        )
+        return replace(self, values=self.values[rows], prices=self.prices[rows], reads=self.reads[rows])
 
     def _start(self, members: list[int], near: Subset) -> Array:
         """Coefficients that best reproduce the neighbouring fit's linear predictor."""
@@ -139,13 +147,13 @@ class CandidateSet:
     def profits(self, current: Subset, moves: Moves) -> Array:
         """The predicted fall in cost from each move."""
         deviance, nats = current.fit.deviance, self.outcome.nats
-        held = self.fees[current.members]
-        unpaid = ~moves.dropped @ held == 0
+        held = self.reads[current.members]
+        unpaid = (~moves.dropped @ held == 0) * self.fees
         # Leaving one out costs about a nat for each coefficient.
         prices = self.prices + self.outcome.outputs
-        refunds = moves.dropped @ prices[current.members] + unpaid @ held.max(axis=0, initial=0.0)
+        refunds = moves.dropped @ prices[current.members] + unpaid @ held.any(axis=0)
         profits = (nats(deviance) + refunds)[:, None] - nats(deviance - moves.falls)
-        profits[:, :-1] -= prices + unpaid @ self.fees.T
+        profits[:, :-1] -= prices + unpaid @ self.reads.T
         profits[~moves.dropped.any(axis=1), -1] = -np.inf
         return profits
 

@@ -1,6 +1,6 @@
 """Checks the target, weights, offset and groups, and drops the rows that cannot be used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,16 @@ class Training:
     positions: Array  # of these rows among those given
     classes: Array | None = None
     offset_name: str = ""  # "offset" or "exposure", if one was given
+
+    def take(self, rows: Array) -> "Training":
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(
+            self,
+            frame=self.frame.take(rows),
+            outcome=self.outcome.take(rows),
+            groups=groups,
+            positions=self.positions[rows],
+        )
 
 
 def numeric_target(y: Any, column: str | None = None) -> Array:
@@ -253,7 +263,9 @@ def read_training(
     if groups is not None:
         groups = pd.factorize(groups)[0]
         if groups.max() < 3:
-            raise InputError(f"`groups` has {groups.max() + 1} group(s), too few to split; a fit needs 4.", "groups")
+            raise InputError(
+                f"`groups` has {groups.max() + 1} group(s), too few for any test; a fit needs 4.", "groups"
+            )
 
     if classes is not None:
         present, target = np.unique(target.astype(int), return_inverse=True)

@@ -18,6 +18,8 @@ FREE_PRICE = 4.0
 BARE_SUM_PRICE = 3.0
 VERTEX_PRICE = 0.3
 ORIGIN_PRICE = 3.0
+WILD_PRICE = 4.0  # for each unit of log kurtosis: a term that rests on a few extreme rows fails on the next one
+TERM_RATE = 1.7  # a search inflates gains, so what it found pays this many times its price
 SIMPLE = 2.3  # above the price of a column's log, root or square
 _EXPONENT_PRICES = {1.0: 0.0, -1.0: 0.5, 2.0: 1.0, 0.5: 1.2, -2.0: 1.5, -0.5: 1.7}
 
@@ -77,6 +79,11 @@ def price(term: Term) -> float:
 def is_plain(term: Term) -> bool:
     """A product and quotient of columns, or a simple function of one."""
     return all(isinstance(base, Column) and abs(e) == 1 for base, e in factors_of(term)) or price(term) < SIMPLE
+
+
+def is_monomial(term: Term) -> bool:
+    """A product of simple powers of columns, which has no constant to tune."""
+    return all(isinstance(base, Column) and exponent in _EXPONENT_PRICES for base, exponent in factors_of(term))
 
 
 def excess_tails(values: Array) -> Array:

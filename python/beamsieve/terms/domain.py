@@ -13,6 +13,8 @@ CLEARANCE = 0.05
 CROWDING = 2.0
 # Where several columns can cancel, new combinations of them come much closer than any seen.
 CANCELLING_CLEARANCE = 0.25
+TAIL_ROWS = 4  # the next extreme value may lie as far out again as this many did
+SMALL_COUNT = 5  # whole numbers that come this low may be 0 in the next row
 
 
 def clear_of_zero(values: Array, clearance: float) -> bool:
@@ -29,6 +31,20 @@ def clear_of_zero(values: Array, clearance: float) -> bool:
     return bool(
         low >= clearance * ordered[middle] or (near >= 5 and ordered[near] <= CROWDING * low and clearance == CLEARANCE)
     )
+
+
+def stretched(values: Array) -> Array:
+    """The column with its least and its greatest value each moved out by the spacing of the next few."""
+    ordered, moved = np.sort(values), values.copy()
+    depth = min(TAIL_ROWS, len(values) // 4)
+    low, high = ordered[0], ordered[-1]
+    lower, higher = 2 * low - ordered[depth], 2 * high - ordered[-1 - depth]
+    if low >= 0:
+        # A measurement that is positive stays so, but a small count can be zero.
+        is_count = low <= SMALL_COUNT and not (values % 1).any()
+        lower = 0.0 if is_count or low == 0 else low * (low / ordered[depth])
+    moved[values.argmin()], moved[values.argmax()] = lower, higher
+    return moved
 
 
 class Domain:

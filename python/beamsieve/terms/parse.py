@@ -24,7 +24,7 @@ _ALIASES = {
 }
 _POWERS = {"sqrt": 0.5, "square": 2.0, "cube": 3.0, "inv": -1.0, "reciprocal": -1.0, "cbrt": 1 / 3, "I": 1.0}
 _LOG_BASES = {"log10": 10.0, "log2": 2.0}
-_NOTE = re.compile(r" {3}\[[^\[\]]*\]\s*$")
+_NOTE = re.compile(r" {3}\[(?:[^\[\]`]|`(?:[^`\\]|\\.)*`)*\]\s*$")
 
 
 def _constant(value: float) -> Term:

@@ -7,12 +7,9 @@ import numpy as np
 from ...base.arrays import standardise
 from ...families.outcome import Outcome
 from ...selection.stepwise import CandidateSet
-from ...terms.complexity import excess_tails, incidence, price
+from ...terms.complexity import WILD_PRICE, excess_tails, incidence, price
 from ...terms.tree import Term
 from ..space import Space
-
-# Nats for each unit of log kurtosis: a term that rests on a few extreme rows fails on the next one.
-WILD_PRICE = 4.0
 
 
 class TermDictionary:
@@ -23,7 +20,7 @@ class TermDictionary:
         self.terms: list[Term] = []
         self.values = np.empty((0, space.n))
         self.prices = np.empty(0)
-        self._reads = np.empty((0, 0))
+        self._reads, self._fees = np.empty((0, 0)), np.empty(0)
         self.position: dict[Term, int] = {}
 
     def add(self, terms: Iterable[Term]) -> int:
@@ -41,8 +38,6 @@ class TermDictionary:
 
     def priced(self, outcome: Outcome, rate: float) -> CandidateSet:
         if len(self._reads) < len(self.terms):
-            self._reads = incidence(self.terms, self.space.paid)[0]
-        read = self._reads
-        return CandidateSet(
-            outcome, self.space.base, self.values, rate * self.prices, read, rate * self.space.fee * read
-        )
+            self._reads, features = incidence(self.terms, self.space.paid)
+            self._fees = self.space.fees[features]
+        return CandidateSet(outcome, self.space.base, self.values, rate * self.prices, self._reads, rate * self._fees)

@@ -20,9 +20,6 @@ from .dictionary import TermDictionary
 from .ratios import ratios_of_differences
 from .shortlist import Shortlist, best_sums, by_spread
 
-# The search pays this share of each price: it sees half the rows, and the equation is priced again.
-SEARCH_RATE = 0.7
-DENSE_DISCOUNT = 0.6
 MAX_ROUNDS = 8
 MAX_TERMS = 30
 LEAST_GAIN = 0.0004  # in R²
@@ -53,7 +50,7 @@ class Built(NamedTuple):
 class Beam:
     """One search for `outcome`. With `atoms` it uses those alone; otherwise it makes its own."""
 
-    def __init__(self, space: Space, outcome: Outcome, atoms: Built | None = None, rate: float = SEARCH_RATE) -> None:
+    def __init__(self, space: Space, outcome: Outcome, atoms: Built | None = None, rate: float = 1.0) -> None:
         self.space, self.outcome, self.rate = space, outcome, rate
         self.dictionary = TermDictionary(space)
         self.fixed_atoms = atoms
@@ -102,8 +99,7 @@ class Beam:
         self._tried_plainer = self.chosen
 
     def _priced_candidates(self) -> CandidateSet:
-        rate = self.rate * (DENSE_DISCOUNT if len(self.best.members) > MANY_TERMS else 1)
-        return self.dictionary.priced(self.outcome, rate).with_floor(LEAST_GAIN, self.best, self.null.deviance)
+        return self.dictionary.priced(self.outcome, self.rate).with_floor(LEAST_GAIN, self.best, self.null.deviance)
 
     def choose(self, most: int, also_from: Sequence[Sequence[Term]] = ()) -> float:
         """Update the best subset of terms, from the current one and any others given; return the nats saved."""
@@ -141,7 +137,7 @@ class Beam:
             return []
 
         def prices(built: Built) -> Array:
-            return built.prices + space.fee * np.array([len(set(reads(term)) - used) for term in built.terms])
+            return built.prices + [space.fee(set(reads(term)) - used) for term in built.terms]
 
         atom_prices = prices(atoms)
         alone = self._nats_saved(fit, single_gains(atoms.values, projection)) - atom_prices

@@ -45,7 +45,7 @@ class Archive:
         if (at := solve_outer(equation, self.target, equation.start)) is None:
             return None
         features = {j for term in terms for j in reads(term)} - self.space.paid
-        cost = sum(price(term) + 1 for term in terms) + self.space.fee * len(features)
+        cost = sum(price(term) + 1 for term in terms) + self.space.fee(features)
         law = Law(tuple(terms), float(self.target.nats(at.rss)) + cost, at.rss)
         self.found[law.terms] = law
         return law

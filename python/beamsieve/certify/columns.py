@@ -1,0 +1,230 @@
+"""Tests whether each column says anything about the target. The target chooses no test, so none needs held-out rows.
+
+A column has several tests, each with a fixed share of its level, and its p-value is the least of p / share.
+docs/guarantees.md gives the null and the argument.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln, ndtr
+
+from ..base.arrays import Array, has_middle, midranks, standardise, winsorise
+from ..families.gaussian import Gaussian
+from ..families.newton import fit_model
+from ..rows.sample import Sample
+from .corrections import Correction
+from .ftest import Null
+
+# The shares are rescaled over the tests that apply to a column.
+SHARES = {
+    "trend": 6,
+    "given": 6,
+    "order": 2,
+    "order given": 2,
+    "shape": 3,
+    "products": 1,
+    "neighbours": 1,
+    "missing": 1,
+}
+HELD_OUT_SHARE = 1
+BEND_DEGREE = 3
+FEW_ROWS = 16
+MAX_ORDERED_ROWS = 400  # up to here the target's ranks are tested too
+MAX_ADJUSTED = 100  # features that a column is tested beside
+MAX_RANKED_ROWS = 30_000
+MAX_CELLS = 1 << 23  # features times rows in one test
+BATCH_CELLS = 1 << 17
+
+Blocks = Sequence[list[int]]  # the features of each column
+
+
+@dataclass(frozen=True)
+class ColumnCertificate:
+    sources: list[int]
+    tests: dict[str, Array]  # a p-value for each column, or NaN where the test does not apply
+    held_out: Array  # 1 unless a held-out search has been tested
+    least: float  # no test can give a smaller p-value
+    correction: Correction
+
+    @cached_property
+    def p_values(self) -> Array:
+        p = np.maximum([*(self.tests[name] for name in SHARES), self.held_out], self.least)
+        shares = np.array([*SHARES.values(), HELD_OUT_SHARE])
+        return np.minimum(np.fmin.reduce(p.T / shares, axis=1) * (shares @ ~np.isnan(p)), 1.0)
+
+    @cached_property
+    def q_values(self) -> Array:
+        return self.correction.q_values(self.p_values)
+
+    @cached_property
+    def passed(self) -> list[int]:
+        """The clearest first."""
+        order = np.argsort(self.p_values, kind="stable")
+        return [self.sources[place] for place in order[self.q_values[order] <= self.correction.level]]
+
+    def with_held_out(self, found: Mapping[int, float]) -> "ColumnCertificate":
+        return replace(self, held_out=np.array([found.get(source, 1.0) for source in self.sources]))
+
+
+def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate:
+    """Every test is given the required terms. A test that applies but is not run counts as a p-value of 1."""
+    features, n = sample.table.encoding.features, sample.outcome.n
+    owned: dict[int, list[int]] = {}
+    for position, feature in enumerate(features):
+        owned.setdefault(feature.source, []).append(position)
+    blocks, rows = list(owned.values()), _Rows(sample)
+    tests = {name: np.full(len(blocks), np.nan) for name in SHARES}
+
+    is_number = np.array([features[own[0]].role == "value" for own in blocks], dtype=bool)
+    numbers, ranked = np.flatnonzero(is_number), rows.at_most(MAX_RANKED_ROWS)
+    step = BATCH_CELLS // (ranked.sample.outcome.n * sample.outcome.outputs) + 1
+    for places in (numbers[first : first + step] for first in range(0, len(numbers), step)):
+        for name, p in _numbers(ranked, [blocks[place][0] for place in places]).items():
+            tests[name][places] = p
+    for place, own in enumerate(blocks):
+        if not is_number[place]:
+            tests["trend"][place], tests["shape"][place] = _levels(rows, own)
+        elif len(own) > 1:
+            tests["missing"][place] = _levels(rows, own[1:])[0]
+    clearest = np.argsort(np.fmin(tests["trend"], tests["shape"]), kind="stable")
+    tests["given"][clearest] = _given_each_other(rows, [blocks[place] for place in clearest])
+    if sample.groups is None and len(blocks) > 1 and len(features) <= min(n // 2, MAX_ADJUSTED):
+        tests["products"] = _products(ranked, blocks)
+
+    if n <= MAX_ORDERED_ROWS and sample.outcome.measured and sample.groups is None and len(numbers):
+        ranks = _Ranks(sample)
+        tests["order"][numbers] = ranks.null.alone(ranks.values([blocks[place][0] for place in numbers])[:, None])
+        tests["order given"][clearest] = _given_each_other(ranks, [blocks[place] for place in clearest])
+        tests["order given"][~is_number] = np.nan
+    return ColumnCertificate(list(owned), tests, np.ones(len(blocks)), _one_arrangement(sample), correction)
+
+
+def joint_p_value(sample: Sample, sources: Collection[int]) -> float:
+    """For the null that none of these columns says anything, against many small effects."""
+    features = [j for j, source in enumerate(sample.table.sources) if source in sources]
+    rows = _Rows(sample).with_room_for(len(features) * sample.outcome.outputs)
+    ranks = standardise(midranks(rows.values(features)))[0]
+    # Half whitened, so that one bundle of correlated columns does not drown the rest.
+    sizes, axes = np.linalg.eigh(ranks @ ranks.T / ranks.shape[1])
+    return rows.null.jointly((axes / np.sqrt(1 + sizes)).T @ ranks)
+
+
+class _Rows:
+    """A sample with its null model."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @cached_property
+    def null(self) -> Null:
+        return Null(fit_model(self.sample.outcome, self.sample.base, tolerance=1e-8), self.sample.groups)
+
+    def values(self, features: Sequence[int]) -> Array:
+        return np.array([self.sample.table[j] for j in features])
+
+    def at_most(self, count: int) -> "_Rows":
+        """Evenly spread, so that no seed changes a test."""
+        n = self.sample.outcome.n
+        return self if n <= count else _Rows(self.sample.take(np.linspace(0, n - 1, count).astype(int)))
+
+    def with_room_for(self, n_features: int) -> "_Rows":
+        return self.at_most(max(MAX_CELLS // n_features, FEW_ROWS))
+
+
+class _Ranks(_Rows):
+    """The ranks of the target and of the columns, for laws that few rows or a few large values would hide.
+
+    Skewed noise of unequal variance moves the target's ranks a little without moving its mean. So these tests
+    never have more evidence than `FEW_ROWS` rows would give, and only a close agreement passes.
+    """
+
+    @cached_property
+    def null(self) -> Null:
+        ranks = Gaussian(midranks(_Rows(self.sample).null.residual)[0])
+        return Null(fit_model(ranks, self.sample.base), None, most_freedom=FEW_ROWS - 2)
+
+    def values(self, features: Sequence[int]) -> Array:
+        ranks = midranks(super().values(features))
+        return ranks - ranks.min(axis=1, keepdims=True)  # an indicator stays one
+
+
+def _numbers(rows: _Rows, features: list[int]) -> dict[str, Array]:
+    """The tests of numeric columns on their own. They read ranks, so no far value can carry one."""
+    ranks = midranks(rows.values(features))
+    trend, can_bend = standardise(ranks)[0], has_middle(ranks)
+    powers = np.repeat(trend[:, None], BEND_DEGREE, axis=1)
+    for degree in range(1, BEND_DEGREE):
+        powers[:, degree] *= powers[:, degree - 1]
+    found = {"trend": rows.null.alone(trend[:, None]), "shape": np.where(can_bend, rows.null.alone(powers), np.nan)}
+    if rows.sample.groups is None:
+        found["neighbours"] = np.where(can_bend, _neighbours_agree(ranks, rows.null), np.nan)
+    return found
+
+
+def _neighbours_agree(ranks: Array, null: Null) -> Array:
+    """Whether the residuals at each value of a column are like those at the next, as in any smooth pattern.
+
+    Tied rows are summed, so that their order in the table plays no part.
+    """
+    count, n = ranks.shape
+    places = (np.rint((ranks + 1) * n).astype(np.intp) // 2 + n * np.arange(count)[:, None]).ravel()
+    held = np.flatnonzero(np.bincount(places))
+    owners = held // n
+    products = np.zeros(len(held) - 1)
+    for residual in null.residual * null.root:
+        sums = np.bincount(places, np.tile(residual, count))[held]
+        products += sums[1:] * sums[:-1] * (owners[1:] == owners[:-1])
+    total, variance = (np.bincount(owners[1:], weights, count) for weights in (products, products**2))
+    return np.maximum(ndtr(-total / np.sqrt(variance + 1e-300)), 1e-300)
+
+
+def _products(rows: _Rows, blocks: Blocks) -> Array:
+    """Whether each column acts through its product with any other, as two can with no effect of their own."""
+    owners = np.array(rows.sample.table.sources)
+    is_pair = owners[:, None] != owners
+    p = np.where(is_pair, rows.null.in_pairs(standardise(midranks(rows.values(range(len(owners)))))[0]), 1.0)
+    return np.array([min(p[own].min() * is_pair[own].sum(), 1.0) for own in blocks])
+
+
+def _levels(rows: _Rows, features: list[int]) -> tuple[float, float]:
+    """One test in which levels count by their size and, for several, one in which a rare level counts in full."""
+    rows = rows.with_room_for(len(features))
+    values = rows.values(features)
+    has_several = len(features) - (values.sum(axis=0) == 1).all() > 1
+    by_size = rows.null.alone(values[None], evenly=False)[0]
+    return by_size, rows.null.alone(values[None])[0] if has_several else np.nan
+
+
+def _given_each_other(rows: _Rows, blocks: Blocks) -> Array:
+    """Each column's straight effect beside the others', for as many of the first as half the rows allow."""
+    room = min((rows.sample.outcome.n - len(rows.sample.base)) // 2, MAX_ADJUSTED)
+    p, kept = np.ones(len(blocks)), []
+    for place, own in enumerate(blocks):
+        if len(own) <= room:
+            kept.append(place)
+            room -= len(own)
+    if not kept:
+        return p
+    rows = rows.with_room_for(sum(len(blocks[place]) for place in kept))
+    tested, gaps = [], []
+    for own in (blocks[place] for place in kept):
+        values = rows.values(own)
+        if rows.sample.table.encoding.features[own[0]].role == "value":
+            tested.append(standardise(winsorise(values[:1]))[0])
+            gaps += list(values[1:, None])
+        else:
+            is_complete = len(own) > 1 and values.any(axis=0).all()
+            tested.append(np.delete(values, values.sum(axis=1).argmax(), axis=0) if is_complete else values)
+    p[kept] = rows.null.given_each_other([*tested, *gaps])[: len(kept)]
+    return p
+
+
+def _one_arrangement(sample: Sample) -> float:
+    """The chance that the targets fall in any one order, which matters on few rows with ties."""
+    if sample.outcome.n > MAX_ORDERED_ROWS:
+        return 0.0
+    ties = np.unique(sample.target, axis=0, return_counts=True)[1]
+    return float(np.exp(gammaln(ties + 1).sum() - gammaln(sample.outcome.n + 1)))

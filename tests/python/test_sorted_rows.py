@@ -105,3 +105,11 @@ def test_rows_without_a_date_are_no_run_in_time(rng):
 def test_walks_that_drift_upwards_lose_the_guarantee():
     walks = ((1 + 0.5 * np.random.default_rng(seed).normal(size=(100, 4))).cumsum(axis=0) for seed in range(10))
     assert sum(BeamFeatRegressor().fit(walk[:, :3], walk[:, 3]).fdr_controlled_ for walk in walks) <= 1
+
+
+@pytest.mark.parametrize("n", [25, 200])
+@pytest.mark.parametrize("curve", ["np.sin(2 * x)", "np.exp(-((x - 4) ** 2))", "x / (x + 0.4)", "x**2"])
+def test_a_curve_on_a_grid_is_no_drift(rng, curve, n):
+    x = np.linspace(0.1, 10, n)
+    y = eval(curve, {"np": np, "x": x})
+    assert BeamFeatRegressor().fit(x[:, None], y + rng.normal(0, 0.05 * y.std(), n)).fdr_controlled_

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from ..base.arrays import Array, largest, midranks, row_dots, standardise
+from ..terms.complexity import TERM_RATE, price
 from ..terms.tree import Term
 from .sample import Sample
 
@@ -128,6 +129,13 @@ def _unexplained(row: Array, causes: Array) -> Array:
     return row
 
 
+def _beats_drift(left: Array, noise: Array, equation: Sequence[Term]) -> bool:
+    """Whether an equation that leaves `left` is worth its price, against predicting each row's noise from the last."""
+    steps = np.concatenate([beyond(row[None, 1:], row[None, :-1]) for row in noise])
+    saving = left.size / 2 * np.log(((steps**2).mean() + 1e-300) / ((left**2).mean() + 1e-300))
+    return bool(saving > sum(TERM_RATE * price(term) + len(left) for term in equation))
+
+
 def ordered_dependence(sample: Sample, equation: Sequence[Term]) -> bool:
     """Whether the order of the rows gives some feature a clear and material design effect."""
     table, target, score = sample.table, sample.target.T, sample.fit(()).at.score
@@ -145,11 +153,14 @@ def ordered_dependence(sample: Sample, equation: Sequence[Term]) -> bool:
     if by_target := any(key < len(target) for key in keys):
         features, ranks = (_unsorted(part, series[keys[-2:]], blocks) for part in (features, ranks))
     else:
-        # A search can fit any drift, so its equation counts only under nested keys, as the law of a grid.
+        # A search can fit any drift, so its equation counts only as the law of a grid, or if it beats a drift.
         causes = np.vstack([features, standardise(score - fit.at.score)[0]]) if len(keys) > 1 else features
         if keys:
             noise, causes = (_unsorted(part, series[keys[-2:]], blocks) for part in (noise, causes))
         noise = np.array([_unexplained(row, causes) for row in noise])
+        left = fit.at.score / (score.std(axis=1, keepdims=True) + 1e-300)
+        if keys and _beats_drift(left, noise, equation):
+            noise = left
     if by_target or not keys:
         features = beyond(features, ranks)
     # Both sides must follow the order. Where a key or a cause accounts for one, the other carries the whole burden.

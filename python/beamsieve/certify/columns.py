@@ -53,7 +53,9 @@ class ColumnCertificate:
     def p_values(self) -> Array:
         p = np.maximum([*(self.tests[name] for name in SHARES), self.held_out], self.least)
         shares = np.array([*SHARES.values(), HELD_OUT_SHARE])
-        return np.minimum(np.fmin.reduce(p.T / shares, axis=1) * (shares @ ~np.isnan(p)), 1.0)
+        # The tests are approximate, and the correction leaves a lone column no slack for that.
+        reserve = 2 if len(self.sources) == 1 else 1
+        return np.minimum(reserve * np.fmin.reduce(p.T / shares, axis=1) * (shares @ ~np.isnan(p)), 1.0)
 
     @cached_property
     def q_values(self) -> Array:

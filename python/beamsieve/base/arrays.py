@@ -75,3 +75,8 @@ def midranks(values: Array) -> Array:
     ranks = np.empty(values.shape)
     np.put_along_axis(ranks, order, np.repeat((2 * (starts % n) + ties) / n - 1, ties).reshape(values.shape), axis=1)
     return ranks
+
+
+def ranked(values: Array) -> Array:
+    """Each row's ranks, standardised."""
+    return standardise(midranks(values))[0]

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln, ndtr
 
-from ..base.arrays import Array, has_middle, midranks, standardise, winsorise
+from ..base.arrays import Array, has_middle, midranks, ranked, standardise, winsorise
 from ..families.gaussian import Gaussian
 from ..families.newton import fit_model
 from ..rows.sample import Sample
@@ -81,10 +81,10 @@ def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate
     tests = {name: np.full(len(blocks), np.nan) for name in SHARES}
 
     is_number = np.array([features[own[0]].role == "value" for own in blocks], dtype=bool)
-    numbers, ranked = np.flatnonzero(is_number), rows.at_most(MAX_RANKED_ROWS)
-    step = BATCH_CELLS // (ranked.sample.outcome.n * sample.outcome.outputs) + 1
+    numbers, thinned = np.flatnonzero(is_number), rows.at_most(MAX_RANKED_ROWS)
+    step = BATCH_CELLS // (thinned.sample.outcome.n * sample.outcome.outputs) + 1
     for places in (numbers[first : first + step] for first in range(0, len(numbers), step)):
-        for name, p in _numbers(ranked, [blocks[place][0] for place in places]).items():
+        for name, p in _numbers(thinned, [blocks[place][0] for place in places]).items():
             tests[name][places] = p
     for place, own in enumerate(blocks):
         if not is_number[place]:
@@ -94,10 +94,10 @@ def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate
     clearest = np.argsort(np.fmin(tests["trend"], tests["shape"]), kind="stable")
     tests["given"][clearest] = _given_each_other(rows, [blocks[place] for place in clearest])
     if sample.groups is None and len(blocks) > 1 and len(features) <= min(n // 2, MAX_ADJUSTED):
-        tests["products"] = _products(ranked, blocks)
+        tests["products"] = _products(thinned, blocks)
 
     if n <= MAX_ORDERED_ROWS and sample.outcome.measured and sample.groups is None and len(numbers):
-        ranks = _Ranks(sample)
+        ranks = _Ranks(rows)
         tests["order"][numbers] = ranks.null.alone(ranks.values([blocks[place][0] for place in numbers])[:, None])
         tests["order given"][clearest] = _given_each_other(ranks, [blocks[place] for place in clearest])
         tests["order given"][~is_number] = np.nan
@@ -108,7 +108,7 @@ def joint_p_value(sample: Sample, sources: Collection[int]) -> float:
     """For the null that none of these columns says anything, against many small effects."""
     features = [j for j, source in enumerate(sample.table.sources) if source in sources]
     rows = _Rows(sample).with_room_for(len(features) * sample.outcome.outputs)
-    ranks = standardise(midranks(rows.values(features)))[0]
+    ranks = ranked(rows.values(features))
     # Half whitened, so that one bundle of correlated columns does not drown the rest.
     sizes, axes = np.linalg.eigh(ranks @ ranks.T / ranks.shape[1])
     return rows.null.jointly((axes / np.sqrt(1 + sizes)).T @ ranks)
@@ -143,10 +143,10 @@ class _Ranks(_Rows):
     never have more evidence than `FEW_ROWS` rows would give, and only a close agreement passes.
     """
 
-    @cached_property
-    def null(self) -> Null:
-        ranks = Gaussian(midranks(_Rows(self.sample).null.residual)[0])
-        return Null(fit_model(ranks, self.sample.base), None, most_freedom=FEW_ROWS - 2)
+    def __init__(self, rows: _Rows) -> None:
+        super().__init__(rows.sample)
+        ranks = Gaussian(midranks(rows.null.residual)[0])
+        self.null = Null(fit_model(ranks, self.sample.base), None, most_freedom=FEW_ROWS - 2)
 
     def values(self, features: Sequence[int]) -> Array:
         ranks = midranks(super().values(features))
@@ -187,7 +187,7 @@ def _products(rows: _Rows, blocks: Blocks) -> Array:
     """Whether each column acts through its product with any other, as two can with no effect of their own."""
     owners = np.array(rows.sample.table.sources)
     is_pair = owners[:, None] != owners
-    p = np.where(is_pair, rows.null.in_pairs(standardise(midranks(rows.values(range(len(owners)))))[0]), 1.0)
+    p = np.where(is_pair, rows.null.in_pairs(ranked(rows.values(range(len(owners))))), 1.0)
     return np.array([min(p[own].min() * is_pair[own].sum(), 1.0) for own in blocks])
 
 

@@ -36,7 +36,7 @@ def examine_inputs(
 ) -> list[InputTest]:
     sample = sample.at_most(MAX_ROWS, rng)
     sources, n = sample.table.sources, sample.outcome.n
-    read = {term: sorted({sources[j] for j in reads(term)}) for term in terms}
+    read = {term: sorted(sample.sources([term])) for term in terms}
     pairs = [(term, source) for term in terms if len(read[term]) > 1 for source in read[term]]
     if not pairs:
         return []

@@ -40,7 +40,7 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
     return Model(
         family=training.family,
         target=target,
-        encoding=final.table.encoding.with_fills(final.table.values, {final.table.sources[j] for j in features}),
+        encoding=final.table.encoding.with_fills(final.table.values, final.sources(terms)),
         terms=terms,
         n_required=len(final.required),
         slopes=outcome.reported() @ fitted.slopes,

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import chdtrc
 
-from ..base.arrays import Array, row_dots, standardise, winsorise
+from ..base.arrays import Array, ranked, row_dots, standardise, winsorise
 from ..families.newton import Fit
 from ..terms.complexity import TERM_RATE, feature_fee, price
 from ..terms.tree import Term, reads
 from .copies import copied_rows
-from .order import EXACT, FAINT, MAX_COLUMNS, MIN_CORRELATION, MIN_EFFECT, SIGNIFICANCE, beyond, curves, places, ranked
+from .order import EXACT, FAINT, MAX_COLUMNS, MIN_CORRELATION, MIN_EFFECT, SIGNIFICANCE, beyond, curves, places
 from .sample import Sample
 
 MIN_CLUSTERS = 8  # fewer levels are the arms or sites of a study, which its conclusions take as given
@@ -88,7 +88,7 @@ class Clusters:
 
 
 def _keys(sample: Sample, sources: list[int], columns: Array) -> Iterator[Clusters]:
-    given = {sample.table.sources[j] for term in sample.required for j in reads(term)}
+    given = sample.sources(sample.required)
     ties = (ordered := np.sort(columns, axis=1))[:, 1:] == ordered[:, :-1]
     counts = (ties[:, 1:] > ties[:, :-1]).sum(axis=1) + ties[:, 0]
     for row in np.flatnonzero((counts >= MIN_SUBJECTS) & (ties.mean(axis=1) > FAINT))[:MAX_KEYS]:
@@ -135,7 +135,7 @@ def hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Ter
     for clusters in suspects[:MAX_EXAMINED]:
         # A search can fit a few means by luck, so its terms must beat a random intercept and must not read a label.
         label = clusters.source if clusters.are_numbered(target) else None
-        fair = [terms for terms in fits if all(table.sources[j] != label for term in terms for j in reads(term))]
+        fair = [terms for terms in fits if label not in sample.sources(terms)]
         best = fits[min(fair, key=lambda terms: clusters.cost(sample, terms, fits[terms]))]
         left = clusters.rough(_noise(best, strata)) * (sample.explained(best) <= EXACT)
         others = (owners != clusters.source) & ~np.isin(owners, np.compress(clusters.design(columns), sources))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from ..base.arrays import Array, largest, midranks, row_dots, standardise
+from ..base.arrays import Array, largest, midranks, ranked, row_dots, standardise
 from ..terms.complexity import TERM_RATE, price
 from ..terms.tree import Term
 from .sample import Sample
@@ -27,10 +27,6 @@ MAX_DISORDER = 0.1  # in a sort key, for rows that were added or corrected later
 EXACT = 0.9999  # an equation that explains this share leaves only its own smooth error
 STIFFNESS = 4  # a key's curve has √rows / this many pieces, too few to follow a random walk
 LEVEL_ROWS = 3  # values with fewer rows each are not levels: removing their means would remove the noise
-
-
-def ranked(series: Array) -> Array:
-    return standardise(midranks(series))[0]
 
 
 def curves(key: Array, pieces: int) -> Array:

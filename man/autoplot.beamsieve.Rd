@@ -7,7 +7,12 @@
 \alias{autoplot.beamsieve_stability}
 \title{Plot a fit, feature weights or stability}
 \usage{
-\method{autoplot}{beamsieve}(object, type = c("effects", "path", "fit"), data = NULL, ...)
+\method{autoplot}{beamsieve}(
+  object,
+  type = c("auto", "curve", "residuals", "front", "effects", "path", "fit"),
+  data = NULL,
+  ...
+)
 
 \method{autoplot}{beamsieve_weights}(object, ...)
 
@@ -19,10 +24,11 @@
 \item{object}{A result of \code{\link[=beamsieve]{beamsieve()}}, \code{\link[=calculate_feature_weights]{calculate_feature_weights()}}, \code{\link[=search_formulas]{search_formulas()}} or
 \code{\link[=stability_report]{stability_report()}}.}
 
-\item{type}{For a fit: each term's \code{"effects"}, the forward \code{"path"} of fit against equation size, or the
-\code{"fit"} of observed against predicted.}
+\item{type}{For a fit: the \code{"curve"} over the data with its band, the \code{"residuals"}, the \code{"front"} of rival
+equations, each term's \code{"effects"}, the forward \code{"path"} of fit against equation size, or the \code{"fit"} of observed
+against predicted. \code{"auto"} is the curve for an equation in one or two columns, and otherwise the effects.}
 
-\item{data}{Rows for \code{type = "fit"}; by default the training rows.}
+\item{data}{Rows for \code{"curve"}, \code{"residuals"} or \code{"fit"}; by default the training rows.}
 
 \item{...}{Must be empty.}
 }

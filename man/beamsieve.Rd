@@ -26,7 +26,8 @@ and are the unit of every test. The columns of \code{weights} and \code{groups} 
 }
 \value{
 A \code{beamsieve} object, which holds only plain R data and so survives \code{\link[=saveRDS]{saveRDS()}}. Beside its methods it
-has \code{terms}, \code{column_report}, \code{selection_report}, \code{input_report}, \code{certification_result}, \code{fdr_controlled},
+has \code{terms}, \code{constants} (with standard errors and 95\% intervals that assume the form), \code{errors},
+\code{column_report}, \code{selection_report}, \code{input_report}, \code{certification_result}, \code{fdr_controlled},
 \code{fdr_scope}, \code{discounted_rows} (row names) and \code{left_out_columns}.
 }
 \description{
@@ -45,14 +46,24 @@ Default: 7.}
 \item{\code{max_search_rows}}{Most rows that the search reads. NULL allows 4,000, and fewer on very wide tables. Default:
 NULL.}
 \item{\code{unary_ops}}{The functions that terms may use, among "sqrt", "reciprocal", "square", "abs", "exp", "tanh",
-"log", "sin", "cos", "asin". Default: all.}
+"log", "sin", "cos", "asin", "atan". Default: all.}
 \item{\code{binary_ops}}{The ways to combine columns, among "mul", "div", "add", "sub". Default: all.}
 \item{\code{fitted_ops}}{The forms with a fitted constant inside, among "exp_scaled", "log_shift", "pow", "inv_shift",
 "square_shift", "threshold", "scale". "auto" allows each whose plain form is in \code{unary_ops}. Default: "auto".}
 \item{\code{units}}{A unit for each column, by name or in order, to keep terms dimensionally valid. Units are read by the
 Python package pint, and need a true zero: "K", not "degC". Default: NULL.}
+\item{\code{target_units}}{The target's unit, beside \code{units}. If powers of the columns can give its dimension, every term
+must have it, so that coefficients are pure numbers. Default: NULL.}
 \item{\code{required}}{Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are
 searched and tested given them. Default: NULL.}
+\item{\code{errors}}{Whether the errors of a measurement have one size or are in proportion to its mean. "auto" chooses
+by likelihood. Either way the equation predicts the mean, on the target's own scale. Default: "auto".}
+\item{\code{fit_intercept}}{Whether the equation of a measurement has a constant term. "auto" leaves out one that is not
+needed if errors are relative, or from a law on few rows. Default: "auto".}
+\item{\code{template}}{A form to fit in place of any search, such as "V*conc/(K + conc)". Names that are not columns are
+its constants. It needs no starting values, and certifies nothing. Default: NULL.}
+\item{\code{start}}{Starting values for any of the template's constants, by name. Default: NULL.}
+\item{\code{bounds}}{A lower and an upper limit for any of the template's constants, by name. Default: NULL.}
 \item{\code{selection_holdout}}{"auto" certifies columns on all the rows and builds the equation from them. A number is
 the share of the rows, or groups, that the search never sees, and on which its terms are screened instead;
 \code{input_test}, \code{parsimony_alpha}, \code{parsimony_holdout} and \code{parsimony=NULL} turn "auto" into 0.5. NULL searches all
@@ -89,5 +100,6 @@ Default: 0.}
 fit <- beamsieve(Volume ~ ., trees)
 fit
 predict(fit, data.frame(Girth = 12, Height = 75))
+beamsieve(rate ~ conc, Puromycin[1:12, ], template = ~ V * conc / (K + conc))
 \dontshow{\}) # examplesIf}
 }

@@ -38,7 +38,7 @@ of \code{equation}, \code{table} and \code{statement}. \code{coef()} returns a n
 }
 \description{
 \code{equation()} gives the equation with enough digits to reproduce \code{\link[=predict]{predict()}}, and \code{equations()} the forward
-path with the fitted equation marked. \code{summary()} adds q-values, any intervals, and what is and is not
+path with the fitted equation marked. \code{summary()} adds q-values, constants with intervals, and what is and is not
 certified. \code{formula()} gives the terms as a formula that \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}} or \code{coxph()} can refit.
 }
 \examples{

@@ -6,7 +6,17 @@
 \alias{residuals.beamsieve}
 \title{Predictions, fitted values and residuals}
 \usage{
-\method{predict}{beamsieve}(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...)
+\method{predict}{beamsieve}(
+  object,
+  newdata = NULL,
+  type = NULL,
+  times = NULL,
+  offset = NULL,
+  ...,
+  interval = c("none", "confidence", "prediction"),
+  level = 0.95,
+  weights = NULL
+)
 
 \method{fitted}{beamsieve}(object, ...)
 
@@ -30,9 +40,17 @@ model \code{"martingale"} (the default) or \code{"deviance"}.}
 of \code{exposure}. A fit with \code{offset()} computes its own.}
 
 \item{...}{Must be empty.}
+
+\item{interval}{\code{"confidence"} for an interval of the mean, or for a measurement \code{"prediction"}, of a new value. Both
+assume that the equation's form is the true one.}
+
+\item{level}{The level of that interval.}
+
+\item{weights}{The weights of the new rows, which a prediction interval needs if the fit had weights.}
 }
 \value{
-A vector or a matrix with a row for each row of the data, \code{NA} outside a term's domain.
+A vector or a matrix with a row for each row of the data, \code{NA} outside a term's domain. With an
+\code{interval}, the columns are \code{fit}, \code{lwr} and \code{upr}.
 }
 \description{
 Predictions, fitted values and residuals

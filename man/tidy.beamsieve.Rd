@@ -23,8 +23,8 @@
 \arguments{
 \item{x}{A fit from \code{\link[=beamsieve]{beamsieve()}}.}
 
-\item{conf.int}{Whether to give intervals, which need rows held back with \code{parsimony_holdout}. By default, if
-the fit has them.}
+\item{conf.int}{Whether to give intervals; by default, if the fit has them. They assume that the form is the true
+one, unless they come from rows held back with \code{parsimony_holdout}.}
 
 \item{conf.level}{Their level; by default 0.95.}
 
@@ -42,7 +42,8 @@ the fit has them.}
 }
 \value{
 A tibble. \code{tidy()}: a row for each coefficient, with its \code{role} and the \code{q.value} of its weakest column
-or of the screen. An interval is centred on \code{holdout.estimate}. \code{glance()}: one row about the fit. \code{r.squared} is
+or of the screen, and then for each constant inside a term. An interval from held-back rows is centred on
+\code{holdout.estimate}. \code{glance()}: one row about the fit. \code{r.squared} is
 in-sample, and a pseudo-R-squared outside the Gaussian family; \code{n.certified} and \code{n.candidates} count columns, or
 terms where those were screened. \code{augment()}: the data with \code{.fitted}.
 }

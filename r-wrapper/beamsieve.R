@@ -17,12 +17,14 @@
 #'   and are the unit of every test. The columns of `weights` and `groups` are not part of `.`.
 #'
 #' @return A `beamsieve` object, which holds only plain R data and so survives [saveRDS()]. Beside its methods it
-#'   has `terms`, `column_report`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`,
+#'   has `terms`, `constants` (with standard errors and 95% intervals that assume the form), `errors`,
+#'   `column_report`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`,
 #'   `fdr_scope`, `discounted_rows` (row names) and `left_out_columns`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Volume ~ ., trees)
 #' fit
 #' predict(fit, data.frame(Girth = 12, Height = 75))
+#' beamsieve(rate ~ conc, Puromycin[1:12, ], template = ~ V * conc / (K + conc))
 #' @importFrom rlang %||%
 #' @export
 beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups = NULL) {
@@ -36,6 +38,7 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
   options <- list(...)
   if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
+  options$template <- template_text(options[["template"]], prepared$blueprint, data)
   blueprint <- replayable_blueprint(prepared$blueprint, prepared$data)
   reply <- ask(
     "fit",
@@ -49,6 +52,20 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   fit$data <- prepared$data
   fit$call <- match.call()
   fit
+}
+
+# In R a template may also be a formula or a call. A column that it names must not pass for a constant.
+template_text <- function(template, blueprint, data, call = rlang::caller_env()) {
+  if (is.language(template)) template <- deparse1(template, backtick = TRUE, control = "digits17")
+  code <- if (rlang::is_string(template)) tryCatch(str2lang(template), error = function(error) NULL)
+  if (rlang::is_call(code, c("~", "="))) code <- code[[length(code)]]
+  if (length(absent <- setdiff(intersect(all.vars(code), names(data)), names(blueprint$predictors)))) {
+    refuse(c(
+      "{.arg template} names the column{?s} {.var {absent}}, which the right side of {.arg formula} leaves out.",
+      i = "Add it there, or give the constant another name."
+    ), call, "template")
+  }
+  template
 }
 
 # R code for the columns whose bare name will not do in a formula term.
@@ -89,10 +106,10 @@ new_beamsieve <- function(reply, blueprint = NULL) {
     env = globalenv(), is_loaded = TRUE
   )
   blueprint$read <- blueprint$predictors[columns]
-  reports <- c("column_report", "selection_report", "input_report", "certification_result")
+  reports <- c("constants", "column_report", "selection_report", "input_report", "certification_result")
   structure(
     c(
-      reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained")],
+      reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained", "errors")],
       lapply(reply[reports], unpack_table),
       list(
         terms = terms, r_terms = as.character(reply$r_terms), coefficients = coefficients, blueprint = blueprint,

@@ -1,7 +1,7 @@
 #' Read a fit
 #'
 #' `equation()` gives the equation with enough digits to reproduce [predict()], and `equations()` the forward
-#' path with the fitted equation marked. `summary()` adds q-values, any intervals, and what is and is not
+#' path with the fitted equation marked. `summary()` adds q-values, constants with intervals, and what is and is not
 #' certified. `formula()` gives the terms as a formula that [lm()], [glm()] or `coxph()` can refit.
 #'
 #' @param fit,x,object A fit from [beamsieve()] or [load_model()].
@@ -92,7 +92,8 @@ coef.beamsieve <- function(object, complete = TRUE, ...) {
 #' @export
 formula.beamsieve <- function(x, env = NULL, ...) {
   refuse_dots(...)
-  formula_of(x$blueprint, c(as.list(str2expression(x$r_terms)), x$blueprint$offsets))
+  has_none <- !is_survival(x) && !has_several_outputs(x) && !"(Intercept)" %in% names(x$coefficients)
+  formula_of(x$blueprint, c(if (has_none) 0, as.list(str2expression(x$r_terms)), x$blueprint$offsets))
 }
 
 formula_of <- function(blueprint, parts) {

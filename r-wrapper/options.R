@@ -10,14 +10,24 @@
 #' \item{`max_search_rows`}{Most rows that the search reads. NULL allows 4,000, and fewer on very wide tables. Default:
 #'   NULL.}
 #' \item{`unary_ops`}{The functions that terms may use, among "sqrt", "reciprocal", "square", "abs", "exp", "tanh",
-#'   "log", "sin", "cos", "asin". Default: all.}
+#'   "log", "sin", "cos", "asin", "atan". Default: all.}
 #' \item{`binary_ops`}{The ways to combine columns, among "mul", "div", "add", "sub". Default: all.}
 #' \item{`fitted_ops`}{The forms with a fitted constant inside, among "exp_scaled", "log_shift", "pow", "inv_shift",
 #'   "square_shift", "threshold", "scale". "auto" allows each whose plain form is in `unary_ops`. Default: "auto".}
 #' \item{`units`}{A unit for each column, by name or in order, to keep terms dimensionally valid. Units are read by the
 #'   Python package pint, and need a true zero: "K", not "degC". Default: NULL.}
+#' \item{`target_units`}{The target's unit, beside `units`. If powers of the columns can give its dimension, every term
+#'   must have it, so that coefficients are pure numbers. Default: NULL.}
 #' \item{`required`}{Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are
 #'   searched and tested given them. Default: NULL.}
+#' \item{`errors`}{Whether the errors of a measurement have one size or are in proportion to its mean. "auto" chooses
+#'   by likelihood. Either way the equation predicts the mean, on the target's own scale. Default: "auto".}
+#' \item{`fit_intercept`}{Whether the equation of a measurement has a constant term. "auto" leaves out one that is not
+#'   needed if errors are relative, or from a law on few rows. Default: "auto".}
+#' \item{`template`}{A form to fit in place of any search, such as "V*conc/(K + conc)". Names that are not columns are
+#'   its constants. It needs no starting values, and certifies nothing. Default: NULL.}
+#' \item{`start`}{Starting values for any of the template's constants, by name. Default: NULL.}
+#' \item{`bounds`}{A lower and an upper limit for any of the template's constants, by name. Default: NULL.}
 #' \item{`selection_holdout`}{"auto" certifies columns on all the rows and builds the equation from them. A number is
 #'   the share of the rows, or groups, that the search never sees, and on which its terms are screened instead;
 #'   `input_test`, `parsimony_alpha`, `parsimony_holdout` and `parsimony=NULL` turn "auto" into 0.5. NULL searches all

@@ -11,14 +11,24 @@
 #' @param times Times for `type = "survival"`; by default the training data's event times.
 #' @param offset The offset of the new rows, for a loaded model; by default their column `offset` or the log
 #'   of `exposure`. A fit with `offset()` computes its own.
+#' @param interval `"confidence"` for an interval of the mean, or for a measurement `"prediction"`, of a new value. Both
+#'   assume that the equation's form is the true one.
+#' @param level The level of that interval.
+#' @param weights The weights of the new rows, which a prediction interval needs if the fit had weights.
 #' @param ... Must be empty.
-#' @return A vector or a matrix with a row for each row of the data, `NA` outside a term's domain.
+#' @return A vector or a matrix with a row for each row of the data, `NA` outside a term's domain. With an
+#'   `interval`, the columns are `fit`, `lwr` and `upr`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Species ~ ., iris)
 #' predict(fit, iris[c(1, 51, 101), ], type = "prob")
 #' @export
-predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...) {
+predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...,
+                              interval = c("none", "confidence", "prediction"), level = 0.95, weights = NULL) {
   refuse_dots(...)
+  interval <- one_of(interval[1], c("none", "confidence", "prediction"))
+  if (interval != "none") {
+    return(predict_interval(object, newdata, type %||% "response", offset, interval, level, weights))
+  }
   types <- c(if (!is.null(object$classes)) "class", "response", "link", if (!is.null(object$classes)) "prob")
   if (is_survival(object)) types <- c(types, "lp", "risk", "survival")
   type <- type %||% types[1]
@@ -39,6 +49,27 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     times = if (type == "survival") if (is.null(times)) "events" else as_doubles(times)
   )
   shape_prediction(object, found, type)
+}
+
+predict_interval <- function(fit, newdata, type, offset, interval, level, weights, call = rlang::caller_env()) {
+  if (!rlang::is_string(type, c("response", "link"))) {
+    refuse("{.arg interval} goes with {.arg type} {.val response} or {.val link}.", call, "type")
+  }
+  if (is.null(newdata)) {
+    check_fit(fit, needs_rows = TRUE, call = call)
+    weights <- weights %||% weights.beamsieve(fit)
+  }
+  newdata <- plain_data(check_data(newdata %||% fit$data, "newdata", call))
+  blueprint <- current_blueprint(fit)
+  if (length(weights) == 1) weights <- rep(weights, nrow(newdata))
+  found <- ask(
+    "predict_interval",
+    model = fit$model, table = pack_table(new_columns(blueprint, newdata, call, "newdata"), nrow(newdata)),
+    offset = pack_column(offset %||% total_offset(blueprint, newdata, call), "offset"),
+    weights = pack_column(weights, "weights"), kind = interval, level = pack_value(level), call = call
+  )[[type]]
+  found[is.nan(found)] <- NA
+  `colnames<-`(found, c("fit", "lwr", "upr"))
 }
 
 check_times <- function(times, type, call = rlang::caller_env()) {

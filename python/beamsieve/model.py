@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from .certify.scope import COLUMNS
 from .errors import ExtrapolationWarning, InputError, LimitError, listing, warn
 from .families.family import Family
 from .families.outcome import BaselineHazard
+from .forms.estimate import Estimate, Quoted, rounded
+from .forms.probing import FAR
 from .table.containers import read_frame
 from .table.encoding import Encoding, Table
 from .table.targets import read_offset
@@ -30,8 +32,6 @@ from .terms.evaluate import evaluate_all
 from .terms.render import Notation
 from .terms.tree import Term, reads
 
-# A value this many widths of its training range outside that range is far beyond it.
-FAR = 1.0
 INTERVAL_LEVEL = 0.95
 # The fields of `Evidence` that list records of terms.
 REPORTS = {
@@ -41,6 +41,13 @@ REPORTS = {
     "intervals": Interval,
     "path": PathStep,
 }
+
+
+class Tie(NamedTuple):
+    """An equation that the data cannot tell from the fitted one."""
+
+    equation: str
+    odds: float  # of its evidence to the fitted one's
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,10 @@ class Evidence:
     has_row_numbers: bool = False  # the rows' labels only count them
     columns: list[ColumnResult] | None = None
     caveat: str = ""  # why there is no scope
+    ties: Sequence[Tie] = ()
+    is_weighted: bool = False
+    relative_gain: float = 0.0  # nats by which relative errors would have fitted better
+    is_selected: bool = False  # the user picked the equation from the front
 
     @property
     def n_screened(self) -> int:
@@ -102,15 +113,59 @@ class Model:
     classes: Array | None = None
     offset_name: str = ""
     baseline: BaselineHazard | None = None
+    front: Sequence[Estimate] = ()  # the simplest first; none for several outputs, or before format version 4
+    chosen: int = 0
+
+    @property
+    def estimate(self) -> Estimate | None:
+        return self.front[self.chosen] if self.front else None
+
+    @property
+    def has_intercept(self) -> bool:
+        if self.estimate is None or self.intercept.any():
+            return self.family.has_intercept
+        return self.estimate.form.has_intercept
+
+    @cached_property
+    def printed_terms(self) -> list[Term]:
+        """The terms with their inner constants cut to the digits that an equation shows."""
+        digits = self.estimate.digits if self.estimate else 0
+        return [*self.terms[: self.n_required], *(rounded(term, digits) for term in self.terms[self.n_required :])]
 
     @cached_property
     def formulas(self) -> list[str]:
-        return list(map(Notation(self.encoding).render, self.terms))
+        return list(map(Notation(self.encoding).render, self.printed_terms))
+
+    def constants(self, level: float = INTERVAL_LEVEL) -> list[Quoted] | None:
+        return self.estimate.quoted(self.formulas, level) if self.estimate else None
+
+    def rival(self, place: int) -> "Model":
+        """The model with the equation at that place of the front, which loses those that read other features."""
+        if place == self.chosen:
+            return self
+        estimate = self.front[place]
+        terms, slopes, intercept = estimate.form.equation()
+        front = [each for each in self.front if set(each.form.features) <= set(estimate.form.features)]
+        evidence = replace(
+            self.evidence, explained=estimate.r2, is_shrunk=False, ties=(), path_size=0, is_selected=True
+        )
+        model = replace(
+            self,
+            terms=terms,
+            slopes=np.array([slopes]),
+            intercept=np.array([intercept]),
+            term_summary=estimate.term_summary,
+            feature_ranges={j: self.feature_ranges[j] for j in estimate.form.features},
+            front=front,
+            chosen=next(index for index, each in enumerate(front) if each is estimate),
+        )
+        tests = [test._replace(kept=test.formula in model.formulas) for test in evidence.selection]
+        return replace(model, evidence=replace(evidence, selection=tests))
 
     def formulas_named(self, names: Iterable[object]) -> list[str]:
         """The terms with the columns called `names`."""
         sources = tuple(source._replace(name=str(name)) for source, name in zip(self.encoding.sources, names))
-        return list(map(Notation(replace(self.encoding, sources=sources)).render, self.terms))
+        return list(map(Notation(replace(self.encoding, sources=sources)).render, self.printed_terms))
 
     @property
     def sources(self) -> list[int]:
@@ -122,7 +177,7 @@ class Model:
         """The printed terms on columns that only the joint test admitted."""
         is_certified = {test.formula: test.screened for test in self.evidence.selection}
         found = self.formulas[self.n_required :] if self.evidence.scope == COLUMNS else []
-        return [formula for formula in found if not is_certified[formula]]
+        return [formula for formula in found if not is_certified.get(formula, True)]
 
     @property
     def supporting(self) -> list[str]:
@@ -144,9 +199,13 @@ class Model:
 
     def term_values(self, X: Any, owner: str = "the model") -> Array:
         """(terms, rows) values on new rows, NaN outside a term's domain."""
-        frame = read_frame(X)
-        table = self.encoding.replay(frame, self.sources, owner)
-        values = evaluate_all(self.terms, table, len(frame.index))
+        return self.values_on(self.replayed(X, owner))
+
+    def replayed(self, X: Any, owner: str = "the model") -> Table:
+        return self.encoding.replay(read_frame(X), self.sources, owner)
+
+    def values_on(self, table: Table) -> Array:
+        values = evaluate_all(self.terms, table, len(table.values))
         values[~np.isfinite(values)] = np.nan
         self._warn_of_strays(table, values)
         return values

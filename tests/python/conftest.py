@@ -30,6 +30,13 @@ def product_data(rng):
 
 
 @pytest.fixture
+def puromycin():
+    """The treated rows of R's Puromycin (Treloar, 1974)."""
+    rate = pd.Series([76, 47, 97, 107, 123, 139, 159, 152, 191, 201, 207, 200], name="rate")
+    return pd.DataFrame({"conc": np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 2)}), rate
+
+
+@pytest.fixture
 def messy(rng):
     """A table with every kind of column, and a target that depends on each kind."""
     n = 600

@@ -28,6 +28,8 @@ fits <- list(
   cox = beamsieve(survival::Surv(99 - data$y, data$w > 1) ~ ., columns, groups = 0:599 %/% 3, required = "smoker")
 )
 fit <- fits$gaussian
+law <- beamsieve(rate ~ conc, Puromycin[1:12, ])
+given <- beamsieve(rate ~ conc, Puromycin[1:12, ], template = ~ V * conc / (K + conc), bounds = list(K = c(0.07, Inf)))
 save_model(fit, "from_r.json")
 pool <- c("`dose (mg/kg)`", "log(`NT-proBNP`)", "site", "smoker", "lambda", "site:smoker")
 drawn <- sample_candidate_formulas(pool, "y", n = 12, weights = c(1, 2, 2, 1, 1, 3), seed = 9)
@@ -39,6 +41,8 @@ jsonlite::write_json(list(
   equation = equation(fit, 2), equations = unclass(equations(fit)), latex = unclass(latex(fit)),
   to_r = unclass(to_r(fit)), to_python = unclass(to_python(fit)),
   tidy = exact(tidy(fit)$estimate), glance = glance(fit)$n.terms, augment = exact(augment(fit)$.fitted),
+  front = c(front(law)$equation, exact(given$constants$std_error)),
+  select_equation = exact(predict(select_equation(law, 1), interval = "prediction")),
   load_model = exact(predict(load_model("from_python.json"), data)),
   stability_report = stability_report(fit, 3)$equations,
   screen_equation = exact(screen_equation("lambda^2 + smoker", y ~ ., data)$p_value),
@@ -53,7 +57,7 @@ def exact(values):
     return [f"{value:.17g}" for value in np.ravel(values, order="F")]
 
 
-def test_every_export_agrees(messy, rng, rscript, tmp_path):
+def test_every_export_agrees(messy, puromycin, rng, rscript, tmp_path):
     X, y = messy
     y, w = y.rename("y"), rng.uniform(0.5, 3, 600)
     data = X.assign(y=y, w=w)
@@ -66,6 +70,8 @@ def test_every_export_agrees(messy, rng, rscript, tmp_path):
     }
     fit = fits["gaussian"]
     fit.save(tmp_path / "from_python.json")
+    law = beamsieve.BeamFeatRegressor().fit(*puromycin)
+    given = beamsieve.BeamFeatRegressor(template="V*conc/(K + conc)", bounds={"K": (0.07, None)}).fit(*puromycin)
     rscript(R_SIDE)
 
     pool = ["`dose (mg/kg)`", "log(`NT-proBNP`)", "site", "smoker", "lambda", "site:smoker"]
@@ -85,6 +91,8 @@ def test_every_export_agrees(messy, rng, rscript, tmp_path):
         "tidy": exact([fit.intercept_, *fit.coef_]),
         "glance": [len(fit.formulas())],
         "augment": exact(fit.predict(X)),
+        "front": [*(row["equation"] for row in law.front_), *exact([row["std_error"] for row in given.constants_])],
+        "select_equation": exact(law.select(0).predict_interval(puromycin[0])),
         "load_model": exact(beamsieve.load(tmp_path / "from_r.json").predict(X)),
         "stability_report": beamsieve.stability_report(fit, X, y, n_splits=3).equations,
         "screen_equation": exact(beamsieve.screen_equation("lambda^2 + smoker", X, y)["p_value"]),
@@ -144,5 +152,5 @@ def test_examples_in_the_docs_run_and_print_what_they_show(page, tmp_path, monke
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     exec(examples(page, "python"), {})
     printed = capsys.readouterr().out + (rscript(examples(page, "r")) if examples(page, "r") else "")
-    shown = re.findall(r"^#> (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    shown = re.findall(r"^# ?> (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     assert [line for line in shown if line.removesuffix(" ...") not in printed] == []

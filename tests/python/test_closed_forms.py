@@ -14,15 +14,12 @@ from beamsieve.terms.tree import Call, Column, Product, Sum, reads
 
 COLUMNS = np.random.default_rng(0).uniform(0.2, 0.9, (3, 20))
 NUMBERS = st.sampled_from([0.3, -0.7, 1.0, 2.0, -1.0])
+UNARY = [name for name, operator in OPERATORS.items() if not operator.is_choice]
 
 
 def larger(terms):
     pairs = st.lists(st.tuples(terms, NUMBERS), min_size=1, max_size=2).map(tuple)
-    return (
-        st.builds(Product, pairs)
-        | st.builds(Sum, pairs, NUMBERS)
-        | st.builds(Call, st.sampled_from([*OPERATORS]), terms)
-    )
+    return st.builds(Product, pairs) | st.builds(Sum, pairs, NUMBERS) | st.builds(Call, st.sampled_from(UNARY), terms)
 
 
 TERMS = st.recursive(st.builds(Column, st.integers(0, 2)), larger, max_leaves=4)
@@ -37,7 +34,7 @@ def assert_slopes_match(terms):
         np.testing.assert_allclose(slopes[slot], expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", UNARY)
 def test_slopes_in_constants_through_each_operator(name):
     inner = Sum(((Product(((Column(0), 1.3), (Column(1), 0.6))), 0.8),), 0.05 if name == "log" else -0.2)
     assert_slopes_match([Product(((Sum(((Call(name, inner), 0.2),), 1.0), -1.5), (Column(2), 2.0))), Column(1)])

@@ -135,9 +135,10 @@ def test_junk_columns_rarely_ride_along():
     assert riders <= 3
 
 
-def test_summary_has_intervals_only_from_held_back_rows(noisy_product):
+def test_summary_says_what_its_intervals_assume(noisy_product):
     plain = BeamFeatRegressor().fit(*noisy_product).summary()
-    assert list(plain.table) == ["term", "coefficient", "q_value", "role"] and "Not certified" in str(plain)
+    assert list(plain.table) == ["term", "coefficient", "q_value", "role", "std_error", "conf_low", "conf_high"]
+    assert "Not certified" in str(plain) and "assume that this form is the true one" in str(plain)
     row = BeamFeatRegressor(parsimony_holdout=0.5).fit(*noisy_product).summary().table.iloc[1]
     assert row["conf_low"] < 1 < row["conf_high"] < row["conf_low"] + 0.2
 

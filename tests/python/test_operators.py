@@ -10,7 +10,7 @@ from beamsieve import BeamFeatRegressor, score_candidate_formulas, screen_equati
 from beamsieve.r import to_r_tibble
 from beamsieve.terms.operators import OPERATORS
 
-pytestmark = pytest.mark.parametrize("name", OPERATORS)
+pytestmark = pytest.mark.parametrize("name", [name for name, each in OPERATORS.items() if not each.is_choice])
 
 
 def test_the_derivative_is_the_slope(name, rng):

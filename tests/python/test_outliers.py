@@ -58,7 +58,8 @@ def test_rows_that_a_column_accounts_for_stay(mark, count):
         rare = rng.permutation(300) < count
         X = pd.DataFrame({"a": rng.uniform(1, 5, 300), "mark": MARKS[mark](rare, rng)})
         y = 3 * X["a"] + (50, 5000)[seed % 2] * rare + rng.normal(size=300)
-        model = BeamFeatRegressor().fit(X, y)
+        model = BeamFeatRegressor(errors="constant").fit(X, y)
+        assert BeamFeatRegressor().fit(X, y).discounted_rows_ == []
         assert model.discounted_rows_ == [] and model.predict(X).mean() == pytest.approx(y.mean())
         if seed % 2:
             assert len(BeamFeatRegressor().fit(X[["a"]], y).discounted_rows_) == count
@@ -92,6 +93,6 @@ def test_large_values_whose_outcomes_agree_stay(count):
 def test_every_row_can_be_kept(product_data):
     X, y = product_data
     y[7] *= 20
-    model = BeamFeatRegressor(outliers="keep", shrinkage=False).fit(X, y)
+    model = BeamFeatRegressor(outliers="keep", errors="constant", shrinkage=False).fit(X, y)
     assert model.discounted_rows_ == [] and model.predict(X).mean() == pytest.approx(y.mean())
     assert BeamFeatRegressor().fit(X, y).discounted_rows_ == [7]

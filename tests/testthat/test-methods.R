@@ -8,8 +8,8 @@ test_that("no method swallows an argument", {
   expect_error(screen_equation("Girth", Volume ~ ., trees, nonsense = 1), class = "beamsieve_input_error")
   expect_error(update(fit, subset = Girth > 9), "`subset`", class = "beamsieve_input_error")
   expect_error(predict(fit, times = 3), "`times`")
-  expect_error(ggplot2::autoplot(fit, data = trees), "`data`")
-  expect_error(tidy(fit, conf.int = TRUE), "parsimony_holdout")
+  expect_error(ggplot2::autoplot(fit, "path", data = trees), "`data`")
+  expect_error(tidy(beamsieve(Species ~ ., iris), conf.int = TRUE), "several equations")
   expect_equal(predict(fit, offset = rep(1, 31)), fitted(fit) + 1)
   expect_output(print(list(fit), quote = FALSE), "Volume = ")
   expect_output(print(fit, digits = 2), "0.0021*", fixed = TRUE)
@@ -140,7 +140,7 @@ test_that("no fit is worse than its intercept", {
 })
 
 test_that("fits saved by earlier format versions open whole", {
-  for (version in 2:1) {
+  for (version in 3:1) {
     saved <- readRDS(test_path("fixtures", sprintf("fits-v%d.rds", version)))
     for (family in names(saved$fits)) {
       fit <- saved$fits[[family]]

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray
+RANK = 1e-10  # a direction with less than this share of a block's variance is rounding error
 
 
 def standardise(values: Array) -> tuple[Array, Array, Array]:
@@ -22,6 +23,13 @@ def standardise(values: Array) -> tuple[Array, Array, Array]:
 
 def row_dots(left: Array, right: Array) -> Array:
     return np.einsum("ij,ij->i", left, right)
+
+
+def whitener(features: Array, size: float = 0.0) -> Array:
+    """Makes each (features, rows) block orthonormal, with zeros for directions that are negligible beside `size`."""
+    sizes, axes = np.linalg.eigh(features @ features.swapaxes(-1, -2))
+    is_real = sizes > RANK * np.maximum(sizes[..., -1:], size)
+    return (axes / np.sqrt(np.where(is_real, sizes, np.inf))[..., None, :]).swapaxes(-1, -2)
 
 
 def has_middle(values: Array) -> Array:

@@ -69,6 +69,10 @@ SHARED = {
     Seed of the folds and of any draws. None follows NumPy's global state.""",
     "data": _DATA,
     "regressor": f"{_DATA}\n>>> model = bs.BeamFeatRegressor().fit(X, y)",
+    "law": """>>> import pandas as pd, beamsieve as bs
+>>> X = pd.DataFrame({"conc": [0.02, 0.02, 0.06, 0.06, 0.11, 0.11, 0.22, 0.22, 0.56, 0.56, 1.1, 1.1]})
+>>> y = [76, 47, 97, 107, 123, 139, 159, 152, 191, 201, 207, 200]  # R's Puromycin, treated
+>>> model = bs.BeamFeatRegressor().fit(X, y)""",
     "classifier": f"""{_DATA}
 >>> labels = np.where(y + np.random.default_rng(1).logistic(0, 2, 200) > 16, "sick", "well")
 >>> model = bs.BeamFeatClassifier().fit(X, labels)""",

@@ -39,7 +39,7 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
             reply["value"] = getattr(commands, name)(**dict(arguments))  # an empty R list arrives as a list
         except Exception as error:  # an interrupt is no Exception, so it still reaches R
             reply["error"] = _condition(error)
-            if name == "predict" and getattr(error, "argument", None) == "X":
+            if name.startswith("predict") and getattr(error, "argument", None) == "X":
                 reply["error"]["argument"] = "newdata"
     # A library's notice to programmers is nothing that an R user could act on.
     shown = [w.message for w in caught if not issubclass(w.category, DeprecationWarning | FutureWarning)]

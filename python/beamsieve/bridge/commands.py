@@ -9,16 +9,20 @@ import pandas as pd
 
 from ..base import checks
 from ..base.arrays import Array
+from ..certify.scope import TEMPLATE
 from ..errors import InputError, listing, quietly
 from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
 from ..families.registry import FAMILIES, default_family
 from ..fit.assemble import fit_equation
+from ..fit.given_form import has_gaps
 from ..fit.options import OPTION_NAMES, Options, checked
 from ..formulas import scoring, search, weights
 from ..formulas.pool import Pool
 from ..formulas.sampling import r_seed
 from ..model import Model
 from ..output import latex, plot_data, python_code, r_code, storage, text
+from ..output.front import front_records, selected
+from ..output.intervals import estimate_for, interval
 from ..output.summary import coefficient_table, statement, tidy_table
 from ..output.text import offset_text
 from ..reports.audit import audit
@@ -82,7 +86,7 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
         "model": saved,
         "family": model.family.name,
         "offset": offset_text(model, model.offset_symbol).removeprefix(" + "),
-        "has_intercept": model.family.has_intercept,
+        "has_intercept": model.has_intercept,
         "target": target.text if isinstance(target := parse(model.target), Name) else model.target,
         "classes": None if model.classes is None else [str(label) for label in model.classes],
         "columns": [model.encoding.sources[position].name for position in model.sources],
@@ -90,6 +94,8 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
         "r_terms": r_code.r_formula_terms(model, dict(expressions)),
         "coefficients": np.column_stack([model.intercept, model.slopes]),
         "equation": text.equation(model),
+        "errors": (model.estimate and model.estimate.errors) or None,
+        "constants": table_to_r(model.constants()),
         "column_report": table_to_r(evidence.columns),
         "selection_report": table_to_r(evidence.selection),
         "input_report": table_to_r(evidence.inputs),
@@ -123,6 +129,10 @@ def _target_label(code: str, is_classes: bool) -> str:
 def fit(rows: Plain, options: Plain, target: str, expressions: Plain) -> Plain:
     training = _training(rows)
     model = fit_equation(training, _options(options), _target_label(target, training.classes is not None))
+    return _with_fitted(model, rows, expressions)
+
+
+def _with_fitted(model: Model, rows: Plain, expressions: Plain) -> Plain:
     with quietly():
         fitted = _predictions(model, table_from_r(rows["table"]), rows.get("offset"))
     return _describe(model, storage.dumps(model, whole=True), expressions) | {"fitted": fitted}
@@ -132,7 +142,10 @@ def _used(model: Model, rows: Plain) -> tuple[Training, Array]:
     """The usable rows, and which of those the final fit had."""
     with quietly():
         training = _training(rows)
-    return training, np.flatnonzero(~training.frame.index.isin(model.evidence.discounted))
+        is_used = ~training.frame.index.isin(model.evidence.discounted)
+        if model.evidence.caveat == TEMPLATE:
+            is_used &= ~has_gaps(model.encoding.replay(training.frame, model.sources), model.feature_ranges)
+    return training, np.flatnonzero(is_used)
 
 
 def used_rows(model: str, rows: Plain) -> Array:
@@ -156,6 +169,25 @@ def residuals_of(model: str, rows: Plain, link: Array, kind: Any) -> Array:
 
 def predict(model: str, table: Plain, offset: Any, times: Any) -> Plain:
     return _predictions(_loaded(model), table_from_r(table), offset, times)
+
+
+def predict_interval(model: str, table: Plain, offset: Any, weights: Any, kind: str, level: Any) -> Plain:
+    loaded = _loaded(model)
+    linear = loaded.linear(loaded.values_on(columns := loaded.replayed(table_from_r(table))), column_from_r(offset))
+    sides = np.vstack([linear, interval(loaded, columns, linear, kind, level, column_from_r(weights), "interval")])
+    responses = [loaded.response(side[None]).reshape(len(side), -1)[:, -1] for side in sides]
+    return {"link": sides.T, "response": np.transpose(responses)}
+
+
+def front(model: str) -> Plain:
+    estimate_for(loaded := _loaded(model), "rival equations")
+    records = pd.DataFrame(front_records(loaded))
+    return {"table": table_to_r(records.drop(columns="constants")), "constants": records["constants"].tolist()}
+
+
+def select(model: str, place: Any, rows: Plain | None, expressions: Plain) -> Plain:
+    rival = selected(_loaded(model), place, first=1)
+    return _with_fitted(rival, rows, expressions) if rows else _describe(rival, storage.dumps(rival, whole=True), {})
 
 
 def render(model: str, what: str, argument: Any = None) -> Any:

@@ -25,6 +25,7 @@ SHARES = {
     "order": 2,
     "order given": 2,
     "shape": 3,
+    "logs given": 1,
     "products": 1,
     "neighbours": 1,
     "missing": 1,
@@ -101,6 +102,10 @@ def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate
         tests["order"][numbers] = ranks.null.alone(ranks.values([blocks[place][0] for place in numbers])[:, None])
         tests["order given"][clearest] = _given_each_other(ranks, [blocks[place] for place in clearest])
         tests["order given"][~is_number] = np.nan
+    if _Logs.apply_to(sample):
+        logs = _Logs(rows.at_most(MAX_ORDERED_ROWS))
+        tests["logs given"][clearest] = _given_each_other(logs, [blocks[place] for place in clearest])
+        tests["logs given"][~(is_number & np.array([sample.table[own[0]].min() > 0 for own in blocks]))] = np.nan
     return ColumnCertificate(list(owned), tests, np.ones(len(blocks)), _one_arrangement(sample), correction)
 
 
@@ -127,6 +132,9 @@ class _Rows:
     def values(self, features: Sequence[int]) -> Array:
         return np.array([self.sample.table[j] for j in features])
 
+    def tamed(self, values: Array) -> Array:
+        return winsorise(values)
+
     def at_most(self, count: int) -> "_Rows":
         """Evenly spread, so that no seed changes a test."""
         n = self.sample.outcome.n
@@ -151,6 +159,30 @@ class _Ranks(_Rows):
     def values(self, features: Sequence[int]) -> Array:
         ranks = midranks(super().values(features))
         return ranks - ranks.min(axis=1, keepdims=True)  # an indicator stays one
+
+
+class _Logs(_Rows):
+    """The logarithms of the target and of positive columns, in which a power law is straight over any range.
+
+    Noise can move a logarithm as it can a rank, so these tests too count no more than `FEW_ROWS` rows.
+    """
+
+    @staticmethod
+    def apply_to(sample: Sample) -> bool:
+        outcome = sample.outcome
+        is_plain = sample.groups is None and not sample.required and not outcome.offset.any()
+        return is_plain and outcome.quadratic and outcome.y.min() > 0 and len(sample.table.sources) <= MAX_ADJUSTED
+
+    def __init__(self, rows: _Rows) -> None:
+        super().__init__(rows.sample)
+        logs = Gaussian(np.log(self.sample.outcome.y))
+        self.null = Null(fit_model(logs, self.sample.base), None, most_freedom=FEW_ROWS - 2)
+
+    def values(self, features: Sequence[int]) -> Array:
+        return np.array([np.log(x) if x.min() > 0 else x for x in super().values(features)])
+
+    def tamed(self, values: Array) -> Array:
+        return values
 
 
 def _numbers(rows: _Rows, features: list[int]) -> dict[str, Array]:
@@ -215,7 +247,7 @@ def _given_each_other(rows: _Rows, blocks: Blocks) -> Array:
     for own in (blocks[place] for place in kept):
         values = rows.values(own)
         if rows.sample.table.encoding.features[own[0]].role == "value":
-            tested.append(standardise(winsorise(values[:1]))[0])
+            tested.append(standardise(rows.tamed(values[:1]))[0])
             gaps += list(values[1:, None])
         else:
             is_complete = len(own) > 1 and values.any(axis=0).all()

@@ -12,19 +12,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from ..base.arrays import Array, row_dots, sum_by_group
+from ..base.arrays import RANK, Array, row_dots, sum_by_group, whitener
 from ..families.newton import Fit
 
-# A direction with less than this share of a test's variance is rounding error.
-RANK = 1e-10
 TINY = 1e-300
-
-
-def whitener(features: Array, size: float = 0.0) -> Array:
-    """Makes each (features, rows) block orthonormal, with zeros for directions that are negligible beside `size`."""
-    sizes, axes = np.linalg.eigh(features @ features.swapaxes(-1, -2))
-    is_real = sizes > RANK * np.maximum(sizes[..., -1:], size)
-    return (axes / np.sqrt(np.where(is_real, sizes, np.inf))[..., None, :]).swapaxes(-1, -2)
 
 
 class Null:

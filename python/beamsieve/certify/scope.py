@@ -8,7 +8,7 @@ from .screen import Certificate
 COLUMNS, SCREENED_SET, PRINTED_EQUATION = "columns", "screened set", "printed equation"
 MIN_GROUPS = 6
 # Why a fit has no guarantee.
-DEPENDENT, FEW_GROUPS, UNTESTED = "dependent rows", "few groups", "untested"
+DEPENDENT, FEW_GROUPS, UNTESTED, TEMPLATE = "dependent rows", "few groups", "untested", "template"
 
 
 def scope_of(printed: Sequence[Term], screened: Certificate, retest: Certificate | None, was_shortened: bool) -> str:

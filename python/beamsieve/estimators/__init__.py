@@ -18,6 +18,8 @@ from ..families.ranks import concordance
 from ..families.registry import FAMILIES, default_family, family_names
 from ..fit.option_help import numpydoc_options
 from ..output import storage
+from ..output.intervals import interval
+from ..table.containers import refuse_misaligned
 from ..table.read import as_numbers
 from ..table.targets import class_codes, guess_family, numeric_target, survival_target
 from .shared import ATTRIBUTES, CertificationResult, EquationEstimator
@@ -120,6 +122,49 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
         [12.0]
         """
         return self._model.response(self._linear(X, offset, exposure))
+
+    @documented()
+    def predict_interval(
+        self,
+        X: Any,
+        kind: str = "prediction",
+        level: float = 0.95,
+        *,
+        sample_weight: Any = None,
+        exposure: Any = None,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        """Expected values with intervals, which assume that the equation's form is the true one.
+
+        Parameters
+        ----------
+        $new_X
+        kind : {"prediction", "confidence"}, default="prediction"
+            An interval for a new measurement, or for its mean. Counts have only the second.
+        level : float, default=0.95
+            The share of such intervals that should cover.
+        sample_weight : vector, optional
+            The weights of the new rows, which a prediction interval needs if the fit had weights.
+        $exposure
+        $offset
+
+        Returns
+        -------
+        DataFrame of shape (rows, 3)
+            `estimate`, as from `predict`, and `low` and `high`.
+
+        Examples
+        --------
+        $law
+        >>> model.predict_interval([[0.3]]).columns.tolist()
+        ['estimate', 'low', 'high']
+        """
+        refuse_misaligned(X=X, sample_weight=sample_weight, offset=offset, exposure=exposure)
+        model = self._model
+        linear = model.linear(model.values_on(table := model.replayed(X, type(self).__name__)), offset, exposure)
+        sides = (linear[0], *interval(model, table, linear, kind, level, sample_weight))
+        found = {name: model.response(side[None]) for name, side in zip(("estimate", "low", "high"), sides)}
+        return pd.DataFrame(found, X.index if isinstance(X, pd.DataFrame) else None)
 
     @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None, offset: Any = None) -> float:

@@ -5,25 +5,36 @@ from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from ..base.arrays import Array
 from ..base.help import documented
-from ..errors import InputError
+from ..errors import InputError, quietly
 from ..families.family import SURVIVAL, Family
 from ..fit.assemble import fit_equation
 from ..fit.options import Options, checked
 from ..model import Model
-from ..output import latex, plot_data, plots, python_code, r_code, storage, symbolic, text
+from ..output import curve_data, latex, plot_data, plots, python_code, r_code, storage, symbolic, text
+from ..output.front import front_records, selected
+from ..output.picture import MOST_POINTS
 from ..output.summary import Summary, summary_of
 from ..table.containers import refuse_misaligned
+from ..table.encoding import Table
 from ..table.read import as_numbers
 from ..table.targets import Training, read_training
 
 Self = TypeVar("Self", bound="EquationEstimator")
 ATTRIBUTES = """coef_, intercept_ : ndarray
     A coefficient for each of `formulas()`, and the constant. For classes, a row for each equation.
+constants_ : list of dict or None
+    For each coefficient and each constant inside a term: `name`, `estimate`, `std_error`, and `low` and `high`, a 95%
+    interval. They assume that the form is the true one, as `assumes_form` says. None for three or more classes.
+front_ : list of dict or None
+    The best equation at each `complexity`: `equation`, `constants`, `errors`, `r2`, `misfit` (log-likelihood short of
+    the closest fit), `weight` of evidence and `fitted`. Only measurements have rivals.
+errors_ : str or None
+    "constant" or "relative" for a measurement.
 column_report_ : list of dict or None
     For each column: `column`, `p_value`, `q_value` and `certified`. None unless columns were tested, as by default.
 selection_report_ : list of dict
@@ -51,6 +62,7 @@ n_features_in_, feature_names_in_ : int, ndarray
 _DERIVED = frozenset([
     "n_features_in_", "feature_names_in_", "coef_", "intercept_", "selection_report_", "input_report_", "equations_",
     "fdr_controlled_", "fdr_scope_", "discounted_rows_", "left_out_columns_", "certification_result_", "column_report_",
+    "errors_", "_plotted",
 ])  # fmt: skip
 
 
@@ -91,6 +103,8 @@ class CertificationResult:
 class EquationEstimator(Options, BaseEstimator):
     """Subclasses choose the family, and say what is predicted and scored."""
 
+    _plotted: tuple[Table, Array] | None
+
     def _family(self, y: Any) -> Family:
         raise NotImplementedError
 
@@ -102,11 +116,22 @@ class EquationEstimator(Options, BaseEstimator):
 
     def _fit(self: Self, X: Any, y: Any, **fit_arguments: Any) -> Self:
         options, target = checked(self), text.target_label(getattr(y, "name", None))
-        return self._adopt(fit_equation(self._training(X, y, **fit_arguments), options, target))
+        training = self._training(X, y, **fit_arguments)
+        self._adopt(model := fit_equation(training, options, target))
+        if not curve_data.obstacle(model):
+            # The points of the default plot. No file or pickle holds them.
+            rows = np.arange(0, training.outcome.n, training.outcome.n // MOST_POINTS + 1)
+            with quietly():
+                self._plotted = (
+                    model.encoding.replay(training.frame.take(rows), model.sources),
+                    training.outcome.y[rows],
+                )
+        return self
 
     def _adopt(self: Self, model: Model) -> Self:
         evidence = model.evidence
-        self.model_ = model
+        self.model_, self._plotted = model, None
+        self.errors_ = (model.estimate and model.estimate.errors) or None
         self.n_features_in_ = len(model.encoding.sources)
         self.__dict__.pop("feature_names_in_", None)
         if model.encoding.is_named:
@@ -152,6 +177,14 @@ class EquationEstimator(Options, BaseEstimator):
     def _model(self) -> Model:
         check_is_fitted(self)
         return self.model_
+
+    @property
+    def constants_(self) -> list[dict[str, Any]] | None:
+        return None if (rows := self._model.constants()) is None else [row._asdict() for row in rows]
+
+    @property
+    def front_(self) -> list[dict[str, Any]] | None:
+        return front_records(self._model)
 
     def _linear(self, X: Any, offset: Any = None, exposure: Any = None) -> Array:
         refuse_misaligned(X=X, offset=offset, exposure=exposure)
@@ -227,6 +260,30 @@ class EquationEstimator(Options, BaseEstimator):
         ...
         """
         return text.equations(self._model)
+
+    @documented()
+    def select(self: Self, i: int) -> Self:
+        """A rival equation as a model of its own. This one is not changed.
+
+        Parameters
+        ----------
+        i : int
+            A place in `front_`, from 0.
+
+        Returns
+        -------
+        estimator
+            Fitted, with that equation.
+
+        Examples
+        --------
+        $law
+        >>> model.select(0).equation() == model.front_[0]["equation"] + "   [1 of 1 columns certified]"
+        True
+        """
+        other = clone(self)._adopt(selected(self._model, i))
+        other._plotted = None if curve_data.obstacle(other.model_) else self._plotted
+        return other
 
     @documented()
     def summary(self) -> Summary:
@@ -345,16 +402,18 @@ class EquationEstimator(Options, BaseEstimator):
 
     @documented()
     def plot(
-        self, kind: str = "effects", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any
+        self, kind: str = "auto", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any
     ) -> Any:
         """Draw the model with matplotlib (the `plot` extra).
 
         Parameters
         ----------
-        kind : {"effects", "path", "fit"}, default="effects"
-            The range of each term's effect, the fit by equation size, or observed against predicted.
+        kind : {"auto", "curve", "residuals", "front", "effects", "path", "fit"}, default="auto"
+            The curve over the data with its band, the residuals, the rival equations, the range of each term's
+            effect, the fit by equation size, or observed against predicted. "auto" is the curve for an equation in
+            one or two columns, and otherwise the effects.
         X, y : table and vector, optional
-            The rows for "fit", since a model keeps none.
+            The rows to show. A model that has a curve shows its training rows by default, until it is saved.
         $ax
         **predict_arguments
             The `offset` or `exposure` of those rows.
@@ -369,7 +428,10 @@ class EquationEstimator(Options, BaseEstimator):
         >>> model.plot("fit", X, y).get_title()
         'Observed against predicted'
         """
-        return plots.draw(plot_data.of_model(self._model, kind, X, y, **predict_arguments), ax)
+        model = self._model
+        if X is None and y is None and self._plotted is not None:
+            X, y = self._plotted
+        return plots.draw(plot_data.of_model(model, kind, X, y, **predict_arguments), ax)
 
     @documented()
     def save(self, path: str | PathLike) -> None:

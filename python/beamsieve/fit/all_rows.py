@@ -20,7 +20,7 @@ from ..selection.stepwise import PROHIBITIVE
 from ..terms.tree import Call, Column, Term
 from .choose import choose
 from .options import HALF, Options, correction_of, stream
-from .propose import propose
+from .propose import binding_dimensions, in_target_units, propose
 from .result import Selection
 
 # With less evidence than this, in nats, an uncertified column could not pass a test on half the rows.
@@ -44,8 +44,12 @@ def select(units: Sample, outliers: Outliers, options: Options, mapper: Mapper, 
         certified, n_tested = columns.passed, tested.outcome.n
         supporting = _supporting(tested, set(every) - set(certified), bool(certified), outliers, options)
 
-    offered = list(dict.fromkeys([*candidates.terms, *_plain_terms(units, set(certified)), *candidates.curves]))
-    eligible = offered if columns is None else _by_weakest_column(units, offered, columns).passed
+    plain = _plain_terms(units, set(certified))
+    if (dimensions := binding_dimensions(options, units, certified)) is not None:
+        candidates = in_target_units(candidates, dimensions, units, _features(units, certified))
+        plain, supporting = ([*filter(dimensions.matches_target, terms)] for terms in (plain, supporting))
+    offered = list(dict.fromkeys([*candidates.terms, *plain, *candidates.curves]))
+    eligible = offered if columns is None else by_weakest_column(units, offered, columns).passed
     hinges = [term for term in candidates.curves if isinstance(term, Call) and term.name == "hinge"]
     curves = [term for term in candidates.curves if term not in hinges]
     offer = Offer(eligible, candidates.equation, curves, hinges, supporting)
@@ -60,7 +64,7 @@ def select(units: Sample, outliers: Outliers, options: Options, mapper: Mapper, 
         )
     return Selection(
         terms=shortened.terms,
-        screened=_by_weakest_column(units, list(dict.fromkeys([*candidates.terms, *shortened.path.terms])), columns),
+        screened=by_weakest_column(units, list(dict.fromkeys([*candidates.terms, *shortened.path.terms])), columns),
         eligible=eligible,
         shortened=shortened,
         found=candidates.equation,
@@ -145,7 +149,7 @@ def _plain_terms(units: Sample, sources: Collection[int]) -> list[Term]:
     return [term for term, size in zip(terms, sizes) if size < too_many and term not in units.required]
 
 
-def _by_weakest_column(units: Sample, terms: Sequence[Term], columns: ColumnCertificate | None) -> Certificate:
+def by_weakest_column(units: Sample, terms: Sequence[Term], columns: ColumnCertificate | None) -> Certificate:
     """Each term with the largest p- and q-value among its columns. A required column counts only when alone."""
     p, q = np.full((2, len(terms)), np.nan)
     if columns is not None:

@@ -7,16 +7,25 @@ import pandas as pd
 import scipy
 
 from .._version import __version__
-from ..base.arrays import Array, round_to_spread
 from ..base.runtime import arithmetic, threads
 from ..errors import InputError
-from ..model import Model
-from ..selection.refit import refit
+from ..families.registry import FAMILIES
+from ..forms.estimate import Estimate, estimate_of, rounded, summary_of_values, term_summary
+from ..forms.fitting import Fitted
+from ..forms.lifting import form_of_terms
+from ..model import Model, Tie
+from ..rows.sample import Sample
+from ..selection.path import Path
+from ..selection.refit import Coefficients, refit
 from ..table.targets import Training
-from ..terms.tree import reads
+from ..terms.render import Notation
+from ..terms.tree import Term, reads
+from .all_rows import by_weakest_column
+from .contest import Rival
 from .evidence import evidence_of
 from .options import OPTION_NAMES, Options
 from .pipeline import Result, run
+from .result import Selection
 
 
 def fit_equation(training: Training, options: Options, target: str) -> Model:
@@ -25,30 +34,64 @@ def fit_equation(training: Training, options: Options, target: str) -> Model:
         raise InputError(
             '`certify_test="conditional"` is for regression only; use "marginal" for classes.', "certify_test"
         )
+    for name, is_set in (
+        ("template", options.template is not None),
+        ("errors", options.errors != "auto"),
+        ("fit_intercept", options.fit_intercept is False),
+    ):
+        if is_set and not training.outcome.quadratic:
+            family = next(key for key, each in FAMILIES.items() if each.likelihood.quadratic)
+            raise InputError(f'`{name}` is for measurements (family "{family}"), not "{training.family.name}".', name)
+    if options.template is None:
+        training.refuse_few_rows()
     with arithmetic(), threads(options.n_jobs) as mapper:
         return _assemble(run(training, options, mapper), training, options, target)
 
 
 def _assemble(result: Result, training: Training, options: Options, target: str) -> Model:
-    final, outcome, chosen = result.final, result.final.outcome, result.selection
-    terms = [*final.required, *chosen.terms]
-    # A blend's coefficients do not reflect held-back rows, so after a re-test the terms are refitted.
-    blended = chosen.shortened.path.coefficients if chosen.held_back is None else None
-    fitted = refit(final, terms, options.shrinkage, blended)
-    features = sorted({j for term in terms for j in reads(term)})
-    summaries = [_summary(final.values([term])[0]) for term in terms]
+    final, outcome, chosen, verdict = result.final, result.final.outcome, result.selection, result.verdict
+    weight_scale = (training.mean_weight or 1.0) * float(training.outcome.weight[final.rows].mean())
+
+    def estimated(rival: Rival) -> Estimate:
+        return _scored(estimate_of(rival.fitted, weight_scale), rival)
+
+    refitted, own = None, None
+    if verdict is None or verdict.stands:
+        terms = [*final.required, *chosen.terms]
+        # A blend's coefficients do not reflect held-back rows, so after a re-test the terms are refitted.
+        blended = chosen.shortened.path.coefficients if chosen.held_back is None else None
+        refitted = refit(final, terms, options.shrinkage, blended)
+        slopes, eta = outcome.reported() @ refitted.slopes, refitted.fit.eta
+        intercept = outcome.reported() @ refitted.intercept if training.family.has_intercept else np.zeros(1)
+        if outcome.outputs == 1:
+            own = _estimate_at(result.distinct, chosen.terms, refitted, training.family.has_intercept, weight_scale)
+    else:
+        own, equation = estimated(verdict.winner), verdict.winner.fitted.equation
+        terms, slopes, intercept = equation.terms, np.array([equation.slopes]), np.array([equation.intercept])
+        eta = intercept[:, None] + slopes @ final.values(terms)
+        result = result._replace(selection=_with_terms(chosen, final, terms[len(final.required) :], own.digits))
+
+    front = [own] if own else []
+    if verdict is not None and own is not None:
+        own = _scored(own, verdict.winner)
+        front = [own if rival is verdict.winner else estimated(rival) for rival in verdict.front]
+    notation = Notation(encoding := final.table.encoding)
+    ties = [_tie(rival, verdict.winner, notation) for rival in verdict.ties] if verdict else []
+    explained = float(outcome.explained(outcome.expand(eta).deviance, final.null_deviance))
     return Model(
         family=training.family,
         target=target,
-        encoding=final.table.encoding.with_fills(final.table.values, final.sources(terms)),
+        encoding=encoding.with_fills(final.table.values, final.sources(terms)),
         terms=terms,
         n_required=len(final.required),
-        slopes=outcome.reported() @ fitted.slopes,
-        intercept=outcome.reported() @ fitted.intercept if training.family.has_intercept else np.zeros(1),
-        term_summary=np.array(summaries).reshape(-1, 3).T,
-        feature_ranges={j: _summary(final.table[j])[::2] for j in features},
-        precision=outcome.precision(fitted.fit.eta),
-        evidence=evidence_of(result, training, fitted),
+        slopes=slopes,
+        intercept=intercept,
+        term_summary=term_summary(final, terms) if own is None else own.term_summary,
+        feature_ranges={
+            j: summary_of_values(final.table[j])[::2] for j in sorted({j for t in terms for j in reads(t)})
+        },
+        precision=outcome.precision(eta),
+        evidence=evidence_of(result, training, refitted, explained, ties),
         options={name: getattr(options, name) for name in OPTION_NAMES},
         versions={
             "beamsieve": __version__,
@@ -57,16 +100,40 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
         },
         classes=training.classes,
         offset_name=training.offset_name,
-        baseline=outcome.baseline(fitted.fit.eta, centre=-float(fitted.intercept[0])),
+        baseline=refitted and outcome.baseline(eta, centre=-float(refitted.intercept[0])),
+        front=front,
+        chosen=next((place for place, each in enumerate(front) if each is own), 0),
     )
 
 
-def _summary(values: Array) -> tuple[float, float, float]:
-    """Lowest, mean and highest, rounded so that no training value is kept."""
-    low, high = float(values.min()), float(values.max())
-    width = high - low
-    return (
-        round_to_spread(low, width, 3),
-        round_to_spread(values.mean(), width, 4),
-        round_to_spread(high, width, 3),
+def _scored(estimate: Estimate, rival: Rival) -> Estimate:
+    return estimate._replace(complexity=rival.complexity, misfit=rival.fitted.misfit, cost=rival.cost)
+
+
+def _estimate_at(
+    sample: Sample, terms: list[Term], refitted: Coefficients, has_intercept: bool, weight_scale: float
+) -> Estimate:
+    """The terms as they are, at the refit's coefficients."""
+    outer = [*refitted.slopes[0], *refitted.intercept[: 1 * has_intercept]]
+    form = form_of_terms(sample, terms, has_intercept).with_coefficients(outer)
+    return estimate_of(Fitted(form, sample, False), weight_scale, is_rounded=False)
+
+
+def _with_terms(chosen: Selection, final: Sample, terms: list[Term], digits: int) -> Selection:
+    """The reports for an equation that differs from the forward step's, with its terms as they print."""
+    printed = [rounded(term, digits) for term in terms]
+    if printed == chosen.terms or not chosen.n_searched:
+        return chosen._replace(terms=printed)
+    explained = [final.explained(final.fit(printed[:size])) for size in range(len(printed) + 1)]
+    return chosen._replace(
+        terms=printed,
+        screened=by_weakest_column(final, list(dict.fromkeys([*printed, *chosen.screened.terms])), chosen.columns),
+        shortened=chosen.shortened._replace(path=Path(printed, explained, len(printed))),
     )
+
+
+def _tie(rival: Rival, winner: Rival, notation: Notation) -> Tie:
+    terms, slopes, intercept = rival.fitted.equation
+    parts = [(notation.render(rounded(term, 4)), slope) for term, slope in zip(terms, slopes)]
+    text = notation.signed([*parts, *[("", intercept)] * bool(intercept)], 4)
+    return Tie(text, float(np.exp(winner.cost - rival.cost)))

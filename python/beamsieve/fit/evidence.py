@@ -8,7 +8,7 @@ import numpy as np
 from ..certify.inputs import InputTest
 from ..certify.records import CandidateTest, ColumnResult, InputResult, Interval, PathStep, term_tests
 from ..errors import SeparationWarning, listing, warn
-from ..model import INTERVAL_LEVEL, Evidence
+from ..model import INTERVAL_LEVEL, Evidence, Tie
 from ..rows.sample import Sample
 from ..selection.refit import Coefficients, intervals
 from ..table.encoding import Table
@@ -19,13 +19,15 @@ from .pipeline import Result
 from .result import Selection
 
 
-def evidence_of(result: Result, training: Training, fitted: Coefficients) -> Evidence:
+def evidence_of(
+    result: Result, training: Training, refitted: Coefficients | None, explained: float, ties: list[Tie]
+) -> Evidence:
     chosen = result.selection
     final, path, labels = result.final, chosen.shortened.path, training.frame.index
     notation, terms = Notation(final.table.encoding), [*final.required, *chosen.terms]
     printed = set(map(notation.render, chosen.terms))
     read = final.sources(terms)
-    if separating := [notation.render(term) for term in compress(terms, fitted.is_unbounded)]:
+    if separating := [notation.render(term) for term in compress(terms, refitted.is_unbounded if refitted else ())]:
         warn(
             f"The outcomes are separated by {listing(separating, mark='')}: the likelihood rises without limit, so "
             "the size of those coefficients comes from a penalty, not from the data.",
@@ -48,13 +50,16 @@ def evidence_of(result: Result, training: Training, fitted: Coefficients) -> Evi
         scope=chosen.scope,
         rows=result.rows,
         discounted=[label if isinstance(label, int | str) else str(label) for label in result.discounted],
-        explained=final.explained(fitted.fit),
-        is_shrunk=fitted.is_shrunk,
+        explained=explained,
+        is_shrunk=refitted is not None and refitted.is_shrunk,
         separating=separating,
         private=[notation.render(t) for t in chosen.screened.terms if _quotes_unread_value(t, final.table, read)],
         has_row_numbers=labels.dtype.kind in "iu" and any((labels == training.positions + k).all() for k in (0, 1)),
         columns=_column_results(chosen, final),
         caveat=chosen.caveat,
+        ties=ties,
+        relative_gain=result.verdict.relative_gain if result.verdict else 0.0,
+        is_weighted=bool(training.mean_weight),
     )
 
 

@@ -15,7 +15,7 @@ from ..selection.path import Offer
 from ..terms.tree import Term
 from .choose import choose
 from .options import Options, correction_of, stream
-from .propose import propose
+from .propose import binding_dimensions, in_target_units, propose
 from .result import Selection
 
 
@@ -26,6 +26,8 @@ def select(
 
     # 1. The candidates are fixed, constants included, from the search rows' targets alone.
     candidates, outliers = propose(searching, units, outliers, options, mapper, report)
+    if (dimensions := binding_dimensions(options, units, set(units.table.sources))) is not None:
+        candidates = in_target_units(candidates, dimensions, units, range(len(units.table.sources)))
     # Outliers are judged against the search's equation. Each step can only add to them.
     for part in filter(None, (screening, held_back)):
         outliers = outliers.with_misfits(part, candidates.equation, fitted_on=searching)

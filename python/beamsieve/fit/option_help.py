@@ -43,11 +43,33 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
             "A unit for each column, by name or in order, to keep terms dimensionally valid. Units are read by "
             'the Python package pint, and need a true zero: "K", not "degC".',
         ),
+        "target_units": (
+            "str or None",
+            "The target's unit, beside `units`. If powers of the columns can give its dimension, every term must have "
+            "it, so that coefficients are pure numbers.",
+        ),
         "required": (
             "str, sequence of str or None",
             'Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are searched '
             "and tested given them.",
         ),
+        "errors": (
+            '{"auto", "constant", "relative"}',
+            'Whether the errors of a measurement have one size or are in proportion to its mean. "auto" chooses by '
+            "likelihood. Either way the equation predicts the mean, on the target's own scale.",
+        ),
+        "fit_intercept": (
+            '"auto" or bool',
+            'Whether the equation of a measurement has a constant term. "auto" leaves out one that is not needed if '
+            "errors are relative, or from a law on few rows.",
+        ),
+        "template": (
+            "str or None",
+            'A form to fit in place of any search, such as "V*conc/(K + conc)". Names that are not columns are its '
+            "constants. It needs no starting values, and certifies nothing.",
+        ),
+        "start": ("mapping or None", "Starting values for any of the template's constants, by name."),
+        "bounds": ("mapping or None", "A lower and an upper limit for any of the template's constants, by name."),
         "selection_holdout": (
             '"auto", float or None',
             '"auto" certifies columns on all the rows and builds the equation from them. A number is the share of the '

@@ -1,6 +1,9 @@
 """The options of a fit, checked once."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from ..base.checks import settle_seed
 from ..base.limits import MAX_BEAM_WIDTH, MAX_DEPTH
 from ..certify.corrections import Correction
 from ..errors import InputError
+from ..forms.fitting import CONSTANT, RELATIVE
 from ..search.grammar import BINARY_OPS, FITTED_OPS, UNARY_OPS
 
 
@@ -26,7 +30,13 @@ class Options:
     binary_ops: Any = BINARY_OPS
     fitted_ops: Any = "auto"
     units: Any = None
+    target_units: str | None = None
     required: Any = None
+    errors: str = "auto"
+    fit_intercept: bool | str = "auto"
+    template: str | None = None
+    start: Any = None
+    bounds: Any = None
     selection_holdout: float | str | None = "auto"
     target_fdr: float = 0.1
     selection_correction: str = "by"
@@ -45,7 +55,11 @@ class Options:
 
 
 HALF = 0.5
-_STEPS = ("split", "holdout", "search", "screen", "inputs", "forward", "chance", "retest")
+_SEARCH_ONLY = (
+    "required", "fit_intercept", "units", "parsimony", "parsimony_alpha", "input_test", "parsimony_holdout",
+    "selection_holdout",
+)  # fmt: skip
+_STEPS = ("split", "holdout", "search", "screen", "inputs", "forward", "chance", "retest", "starts")
 OPTION_NAMES = tuple(field.name for field in fields(Options))
 
 
@@ -62,6 +76,7 @@ def checked(options: Options) -> Options:
     if not (isinstance(o.fitted_ops, str) and o.fitted_ops == "auto"):
         o.fitted_ops = checks.subset("fitted_ops", o.fitted_ops, FITTED_OPS)
     o.units = _units(o.units)
+    _check_forms(o)
     o.required = tuple(checks.texts("required", o.required)) or None
     if isinstance(o.selection_holdout, str) and o.selection_holdout != "auto":
         raise checks.refuse(
@@ -122,6 +137,49 @@ def _check_conditional(o: Options) -> None:
             ),
             "certify_test",
         )
+
+
+def _check_forms(o: Options) -> None:
+    checks.choice("errors", o.errors, ("auto", CONSTANT, RELATIVE))
+    if not (isinstance(o.fit_intercept, str) and o.fit_intercept == "auto"):
+        if not isinstance(o.fit_intercept, bool | np.bool_):
+            raise checks.refuse(
+                "fit_intercept", o.fit_intercept, lambda say: f'"auto", {say.value(True)} or {say.value(False)}'
+            )
+        o.fit_intercept = bool(o.fit_intercept)
+    for name in ("template", "target_units"):
+        if not isinstance(getattr(o, name), str | None):
+            raise checks.refuse(name, getattr(o, name), "one piece of text")
+    if o.target_units is not None and o.units is None:
+        raise InputError("`target_units` needs `units`, the units of the columns.", "target_units")
+    o.start, o.bounds = _by_constant("start", o.start, _start), _by_constant("bounds", o.bounds, _bounds)
+    if o.template is None and (o.start or o.bounds):
+        name = "start" if o.start else "bounds"
+        raise InputError(f"`{name}` concerns the constants of a `template`, and there is none.", name)
+    for name in _SEARCH_ONLY if o.template is not None else ():
+        if getattr(o, name) != getattr(Options, name):
+            raise InputError(f"`{name}` does not go with `template`, which is fitted just as it is written.", name)
+
+
+def _by_constant(argument: str, given: Any, read: Callable[[str, Any], Any]) -> dict[str, Any] | None:
+    if given is not None and not hasattr(given, "items"):
+        raise checks.refuse(argument, given, "given by the names of the constants")
+    return None if given is None else {str(name): read(str(name), value) for name, value in given.items()} or None
+
+
+def _start(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise checks.refuse("start", value, f"a finite number for `{name}`")
+    return float(value)
+
+
+def _bounds(name: str, pair: Any) -> list[float | None]:
+    """None stands for no bound, since a saved model cannot hold infinity."""
+    if isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 and all(isinstance(v, Real | None) for v in pair):
+        low, high = (edge if value is None else float(value) for value, edge in zip(pair, (-np.inf, np.inf)))
+        if low < high:
+            return [value if np.isfinite(value) else None for value in (low, high)]
+    raise checks.refuse("bounds", pair, f"a lower and then a higher limit for `{name}`")
 
 
 def _units(units: Any) -> dict[str, str] | list[str | None] | None:

@@ -14,38 +14,40 @@ from ..rows.outliers import Outliers, unexplained, warn_of_rows
 from ..rows.sample import Sample, open_sample
 from ..table.targets import Training
 from . import all_rows, held_out
+from .front import Verdict, settle
+from .given_form import fit_template
 from .options import Options, held_out_share
 from .result import Selection
 
 
 class Result(NamedTuple):
     selection: Selection
+    verdict: Verdict | None  # for a measurement
     final: Sample  # the rows of the refit
+    distinct: Sample  # the same, with each set of copies as one
     rows: RowCounts
     discounted: list  # labels of the rows left out as mistyped
 
 
 def run(training: Training, options: Options, mapper: Mapper) -> Result:
-    report = reporter(options.verbose)
     everything = open_sample(training, options.required or ())
-    outliers = Outliers.of_columns(everything, options.outliers == "discount")
-    units, stand_ins = merge_copies(everything)
-    if units.outcome.n < 4:
-        raise InputError(lambda say: f"Too few rows: {say.name('X')} has only {units.outcome.n} distinct samples.", "X")
-
-    if (share := held_out_share(options)) is None:
-        chosen = all_rows.select(units, outliers, options, mapper, report)
+    verdict: Verdict | None
+    if options.template is None:
+        units, stand_ins = merge_copies(everything)
+        chosen, verdict = _search(everything, units, options, mapper)
     else:
-        chosen = held_out.select(units, outliers, share, options, mapper, report)
-    if chosen.scope and shows_dependence(chosen.outliers.clean(units), chosen.found, chosen.shortened.path.terms):
-        chosen = chosen._replace(scope=None, caveat=DEPENDENT)
+        everything, chosen, verdict = fit_template(everything, options)
+        units, stand_ins = everything, everything.rows
 
     # Copies share the fate of the row that stands for them.
     is_discounted = np.isin(stand_ins, chosen.mistyped)
     final, labels = everything.without(is_discounted), training.frame.index
     has_restored_rows = chosen.outliers.marked[units.rows].sum() > len(chosen.mistyped)
-    missed = final.rows[unexplained(final, chosen.terms)] if has_restored_rows else []
-    warn_of_rows(labels[is_discounted], labels[missed])
+    is_judged = has_restored_rows and (
+        verdict is None or (verdict.winner.is_incumbent and not verdict.winner.kind.is_relative)
+    )
+    missed = final.rows[unexplained(final, chosen.terms)] if is_judged else []
+    warn_of_rows(discounted := labels[everything.rows[is_discounted]], labels[missed])
     rows = RowCounts(
         used=final.outcome.n,
         search=chosen.n_searched,
@@ -54,4 +56,28 @@ def run(training: Training, options: Options, mapper: Mapper) -> Result:
         copies=everything.outcome.n - units.outcome.n,
         groups=0 if units.groups is None else units.n_units,
     )
-    return Result(chosen, final, rows, labels[is_discounted].tolist())
+    distinct = units.without(np.isin(units.rows, chosen.mistyped))
+    return Result(chosen, verdict, final, distinct, rows, discounted.tolist())
+
+
+def _search(everything: Sample, units: Sample, options: Options, mapper: Mapper) -> tuple[Selection, Verdict | None]:
+    report, outliers = reporter(options.verbose), Outliers.of_columns(everything, options.outliers == "discount")
+    if units.outcome.n < 4:
+        raise InputError(lambda say: f"Too few rows: {say.name('X')} has only {units.outcome.n} distinct samples.", "X")
+    if (share := held_out_share(options)) is None:
+        chosen = all_rows.select(units, outliers, options, mapper, report)
+    else:
+        chosen = held_out.select(units, outliers, share, options, mapper, report)
+
+    verdict, sound, found, path = None, chosen.outliers.clean(units), chosen.found, chosen.shortened.path.terms
+    if units.outcome.quadratic:
+        chosen, verdict = settle(units, chosen, options, mapper, report)
+        fitted = verdict.winner.fitted
+        if not verdict.winner.is_incumbent:
+            found = path = fitted.equation.terms[len(units.required) :]
+            sound = fitted.sample
+        if fitted.is_relative:
+            sound = fitted.reweighted
+    if chosen.scope and shows_dependence(sound, found, path):
+        chosen = chosen._replace(scope=None, caveat=DEPENDENT)
+    return chosen, verdict

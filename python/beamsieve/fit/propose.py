@@ -1,6 +1,6 @@
 """Sets up the search: its rows, its grammar, and the rows that guard the terms' domains."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from ..search.beam.atoms import curves
 from ..search.candidates import Candidates, search
 from ..search.grammar import Grammar
 from ..search.space import Space
-from ..search.units import unit_rule
-from ..table.encoding import Table
+from ..search.units import Dimensions
+from ..table.encoding import Encoding, Table
 from ..terms.domain import Domain
 from ..terms.tree import Column, reads
 from .options import Options, allowed_operators, stream
@@ -22,6 +22,32 @@ SEARCH_ROWS = 4_000
 SEARCH_CELLS = 10_000_000
 GUARD_ROWS = 600
 HELD_OUT_RATE = 0.7  # a search that sees part of the rows pays this share of each price
+
+
+def dimensions_of(options: Options, encoding: Encoding) -> Dimensions | None:
+    return None if options.units is None else Dimensions(options.units, options.target_units, encoding)
+
+
+def grammar_of(options: Options, encoding: Encoding) -> Grammar:
+    rule = None if (dimensions := dimensions_of(options, encoding)) is None else dimensions.is_valid
+    return Grammar(allowed_operators(options), options.max_depth, options.max_inputs, encoding.owners, rule)
+
+
+def binding_dimensions(options: Options, units: Sample, sources: Collection[int]) -> Dimensions | None:
+    """The dimensions, if every term on those columns is to have the target's."""
+    dimensions = dimensions_of(options, units.table.encoding)
+    features = [j for j, source in enumerate(units.table.sources) if source in sources]
+    return dimensions if dimensions is not None and features and dimensions.binds(features) else None
+
+
+def in_target_units(
+    candidates: Candidates, dimensions: Dimensions, units: Sample, features: Sequence[int]
+) -> Candidates:
+    """The candidates that have the target's dimension, and the simplest products of `features` that do."""
+    domain = Domain(units.table)
+    added = [term for term in dimensions.monomials(features) if domain.admits(term)]
+    kept = candidates.only(dimensions.matches_target)
+    return kept._replace(terms=list(dict.fromkeys([*kept.terms, *added])))
 
 
 def propose(
@@ -44,7 +70,7 @@ def propose(
     most = options.max_search_rows or int(np.clip(SEARCH_CELLS // n_features, 300, SEARCH_ROWS))
 
     table = Table(encoding := units.table.encoding, units.table.values)
-    rule = unit_rule(options.units, encoding) if options.units is not None else None
+    grammar = grammar_of(options, encoding)
 
     def search_without(outliers: Outliers) -> Candidates:
         sample = outliers.clean(searching).at_most(most, stream(options, "search"))
@@ -54,7 +80,7 @@ def propose(
             columns=table.take(np.append(sample.rows, guard)).matrix(),
             outcome=sample.outcome,
             base=sample.base,
-            grammar=Grammar(allowed_operators(options), options.max_depth, options.max_inputs, encoding.owners, rule),
+            grammar=grammar,
             beam_width=options.beam_width,
             mapper=mapper,
             report=report,

@@ -12,6 +12,8 @@ from ..terms.tree import Call, Product, Term, nodes
 class Exact(Notation):
     """Numbers at full precision."""
 
+    is_exact = True
+
     def __init__(self, model: Model) -> None:
         super().__init__(model.encoding)
         # Outside its domain a term is missing or, for a classifier, at its training mean.

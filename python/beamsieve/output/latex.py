@@ -88,7 +88,7 @@ class Latex(Notation):
         return rf"{number} \, {term}"
 
     def needs_brackets(self, term: Term) -> bool:
-        return isinstance(term, Sum)
+        return isinstance(term, Sum) and super().needs_brackets(term)
 
 
 def equation(model: Model) -> str:

@@ -1,7 +1,7 @@
 """What each plot shows. Python draws it with matplotlib and R with ggplot2."""
 
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,37 +12,39 @@ from ..errors import InputError
 from ..families.outcome import Outcome
 from ..model import Model
 from ..table.containers import as_series, refuse_misaligned
+from ..table.encoding import Table
 from ..table.targets import class_codes, numeric_target, survival_target
+from . import curve_data
+from .picture import Picture, thinned
 
 COLOURS = ("#2166ac", "#e08214", "#1b7837", "#b2182b", "#762a83", "#4d4d4d")
 MOST_BARS = 25
-MOST_POINTS = 5_000
+KINDS = ("auto", "curve", "residuals", "front", "effects", "path", "fit")
 BINS = 10
 
 
-class Picture(NamedTuple):
-    """`table` has `x` and `y` for a "line" or "points", and `label`, `low` and `high` for "bars".
-
-    It may also have `series`, `marked` (points to ring) and `reference` and `spread` (marks on bars).
-    """
-
-    geometry: str
-    table: pd.DataFrame
-    title: str
-    x_label: str
-    y_label: str = ""
-
-
 def of_model(model: Model, kind: str, X: Any = None, y: Any = None, **predict_arguments: Any) -> Picture:
-    if checks.choice("kind", kind, ("effects", "path", "fit")) == "fit":
+    if checks.choice("kind", kind, KINDS) == "auto":
+        kind = "effects" if curve_data.obstacle(model) else "curve"
+    if kind in ("fit", "residuals") or (kind == "curve" and (X is not None or y is not None)):
         if X is None or y is None:
             raise InputError(
-                lambda say: f'`kind="fit"` needs {say.name("X")} and {say.name("y")}, because a model keeps no rows.',
+                lambda say: (
+                    f'`kind="{kind}"` needs {say.name("X")} and {say.name("y")}, because a model keeps no rows.'
+                ),
                 "kind",
             )
         refuse_misaligned(X=X, y=y, **checks.keywords("plot", predict_arguments, ("offset", "exposure")))
-        return fit(model, model.linear(model.term_values(X), **predict_arguments), y)
+        table = X if isinstance(X, Table) else model.replayed(X)
+        linear = model.linear(model.values_on(table), **predict_arguments)
+        if len(survival_target(y) if model.baseline else as_series("y", y)) != linear.shape[1]:
+            raise InputError(lambda say: f"{say.name('X')} and {say.name('y')} have different numbers of rows.", "X")
+        if kind == "curve":
+            return curve_data.curve(model, table, y)
+        return fit(model, linear, y) if kind == "fit" else curve_data.residuals(model, linear, y)
     checks.keywords("plot", predict_arguments, ())
+    if kind in ("curve", "front"):
+        return curve_data.curve(model) if kind == "curve" else curve_data.front(model)
     if not (model.evidence.path if kind == "path" else model.terms):
         raise InputError(
             f"There is nothing to plot: the model has no {'forward path' if model.terms else 'terms'}.", "kind"
@@ -77,8 +79,6 @@ def _effects(model: Model) -> Picture:
 def fit(model: Model, linear: Array, y: Any) -> Picture:
     """Observed against predicted: by row for magnitudes, and by tenth of risk for events."""
     title = "Observed against predicted"
-    if len(survival_target(y) if model.baseline else as_series("y", y)) != linear.shape[1]:
-        raise InputError(lambda say: f"{say.name('X')} and {say.name('y')} have different numbers of rows.", "X")
     if model.baseline:
         outcome = survival_target(y)
         known = ~np.isnan(outcome.sum(axis=1) + linear[0])
@@ -93,8 +93,7 @@ def fit(model: Model, linear: Array, y: Any) -> Picture:
     predicted = model.response(linear)
     if model.classes is None:
         table = pd.DataFrame({"x": predicted, "y": numeric_target(y)}).dropna()
-        thinned = table.iloc[:: len(table) // MOST_POINTS + 1]
-        return Picture("points", thinned, title, f"Predicted {model.target}", f"Observed {model.target}")
+        return Picture("points", thinned(table), title, f"Predicted {model.target}", f"Observed {model.target}")
     codes = class_codes(model.classes, y)
     predicted, codes = predicted[~np.isnan(codes)], codes[~np.isnan(codes)]
     records = [

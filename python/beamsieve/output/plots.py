@@ -8,7 +8,8 @@ import pandas as pd
 
 from ..base.help import documented
 from . import plot_data
-from .plot_data import COLOURS, Picture
+from .picture import Picture
+from .plot_data import COLOURS
 
 
 @documented()
@@ -67,11 +68,18 @@ def draw(picture: Picture, ax: Any = None) -> Any:
         raise ImportError("Plots need matplotlib: install beamsieve with the `plot` extra.") from error
     table = picture.table if "series" in picture.table else picture.table.assign(series="")
     if ax is None:
-        size = (8.0, 1.3 + 0.3 * max(len(table) ** 0.9, 3)) if picture.geometry == "bars" else (5.5, 4.2)
+        size = (
+            (8.0, 1.3 + 0.3 * max(len(table) ** 0.9, 3))
+            if picture.geometry == "bars"
+            else (8.0 if "label" in table else 5.5, 4.2)
+        )
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     # A dollar sign in a column name is not the start of mathematics.
     with rc_context({"text.parse_math": False}):
-        {"bars": _bars, "line": _line, "points": _points}[picture.geometry](ax, table)
+        ax.set(xscale=picture.x_scale, yscale=picture.y_scale)
+        {"bars": _bars, "line": _line, "points": _points, "curve": _curve, "residuals": _residuals}[picture.geometry](
+            ax, table
+        )
         if table["series"].nunique() > 1:
             ax.legend(frameon=False)
     for write, text in (
@@ -106,10 +114,34 @@ def _line(ax: Any, table: pd.DataFrame) -> None:
     marked = table[table["marked"]]
     ax.plot(marked["x"], marked["y"], "o", markersize=14, markerfacecolor="none", color=COLOURS[1], markeredgewidth=2)
     ax.xaxis.get_major_locator().set_params(integer=True)
+    if "label" in table:
+        for x, y, label in zip(table["x"], table["y"], table["label"]):
+            ax.plot([], [], " ", label=f"{x}: {label}")
+            ax.annotate(x, (x, y), (8, 8), textcoords="offset points", fontsize=8)
+        ax.legend(frameon=False, fontsize=8, handlelength=0, loc="upper right")
+        ax.margins(0.08, 0.1)
+
+
+def _curve(ax: Any, table: pd.DataFrame) -> None:
+    size, opacity = (12, 0.4) if table["is_point"].sum() > 100 else (30, 1.0)
+    for index, (name, part) in enumerate(table.groupby("series", sort=False)):
+        colour, line, points = COLOURS[index % len(COLOURS)], part[~part["is_point"]], part[part["is_point"]]
+        ax.fill_between(line["x"], line["low"], line["high"], color=colour, alpha=0.2, linewidth=0)
+        ax.plot(line["x"], line["y"], color=colour, label=name)
+        ax.scatter(points["x"], points["y"], size, colour, alpha=opacity, linewidths=0, zorder=3)
+
+
+def _residuals(ax: Any, table: pd.DataFrame) -> None:
+    _scatter(ax, table)
+    ax.axhline(0, color="grey", linewidth=1, zorder=0)
 
 
 def _points(ax: Any, table: pd.DataFrame) -> None:
+    _scatter(ax, table)
+    ax.axline((table["x"].mean(),) * 2, slope=1, color="grey", linewidth=1, zorder=0)
+
+
+def _scatter(ax: Any, table: pd.DataFrame) -> None:
     size, opacity = (14, 0.5) if len(table) > 100 else (36, 1.0)
     for index, (name, part) in enumerate(table.groupby("series", sort=False)):
         ax.scatter(part["x"], part["y"], size, COLOURS[index % len(COLOURS)], alpha=opacity, linewidths=0, label=name)
-    ax.axline((table["x"].mean(),) * 2, slope=1, color="grey", linewidth=1, zorder=0)

@@ -18,7 +18,9 @@ from ..errors import LimitError, ModelFileError
 from ..families.outcome import BaselineHazard
 from ..families.registry import FAMILIES
 from ..fit.options import Options, checked
-from ..model import REPORTS, Evidence, Model
+from ..forms.estimate import Estimate
+from ..forms.form import Constant, Form
+from ..model import REPORTS, Evidence, Model, Tie
 from ..rlang.deparse import deparse
 from ..rlang.syntax import Name, parse
 from ..table.encoding import Encoding, Feature, Source
@@ -27,7 +29,7 @@ from ..terms.tree import Call, from_data, nodes, reads, to_data
 from .privacy import mentioning_unread, shareable
 
 FORMAT = "beamsieve-model"
-VERSION = 3
+VERSION = 4
 _SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
 
 
@@ -39,7 +41,7 @@ def _plain(value: Any) -> Any:
     """Records as dictionaries. JSON has no infinity or NaN, so an unknown bound is written as null."""
     if hasattr(value, "_asdict"):
         return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in value._asdict().items()}
-    return [_plain(item) for item in value] if isinstance(value, list) else value
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> str:
@@ -65,10 +67,30 @@ def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> st
         "feature_ranges": [[position, *limits] for position, limits in model.feature_ranges.items()],
         "precision": model.precision,
         "evidence": {field.name: _plain(getattr(model.evidence, field.name)) for field in fields(Evidence)},
+        "front": [_plain_estimate(estimate) for estimate in model.front],
+        "chosen": model.chosen,
         "options": model.options,
         "versions": model.versions,
     }
     return json.dumps({"format": FORMAT, "format_version": VERSION, "sha256": _checksum(content), "model": content})
+
+
+def _plain_estimate(estimate: Estimate) -> dict[str, Any]:
+    covariance = [[v if math.isfinite(v) else None for v in row] for row in estimate.covariance.tolist()]
+    return _plain(estimate) | {
+        "form": {"tree": to_data(estimate.form.tree), "constants": estimate.form.constants},
+        "covariance": covariance,
+        "term_summary": estimate.term_summary.tolist(),
+    }
+
+
+def _estimate(saved: dict) -> Estimate:
+    constants = (Constant(str(a), str(b), float(c), bool(d)) for a, b, c, d in saved["form"]["constants"])
+    form = Form(from_data(saved["form"]["tree"]), tuple(constants))
+    covariance = np.array(saved["covariance"], dtype=float).reshape(len(form.free), len(form.free))
+    parts: dict[str, Any] = {"form": form, "covariance": np.nan_to_num(covariance, nan=np.inf)}
+    parts |= {"term_summary": np.array(saved["term_summary"], dtype=float), "digits": int(saved["digits"])}
+    return Estimate(**saved | parts)
 
 
 def _label(label: Any) -> Any:
@@ -125,6 +147,7 @@ def _evidence(saved: dict) -> Evidence:
     columns = saved.get("columns")
     reports["columns"] = columns and [ColumnResult(**row) for row in columns]
     reports["caveat"] = str(saved.get("caveat", "" if saved["scope"] else DEPENDENT))
+    reports["ties"] = [Tie(**row) for row in saved.get("ties", ())]
     return Evidence(**saved | reports)
 
 
@@ -159,9 +182,13 @@ def _model(content: dict) -> Model:
         classes=classes,
         offset_name={"": "", "offset": "offset", "exposure": "exposure"}[content["offset_name"]],
         baseline=_baseline(content["baseline"]),
+        # Before version 4 no form was kept, so those models have no constants or intervals to give.
+        front=[_estimate(each) for each in content.get("front", ())],
+        chosen=int(content.get("chosen", 0)),
     )
+    trees = [*terms, *(estimate.form.tree for estimate in model.front)]
     # Function names are written into exported code, so only known ones may come in.
-    if any(isinstance(node, Call) and node.name not in OPERATORS for term in terms for node in nodes(term)):
+    if any(isinstance(node, Call) and node.name not in OPERATORS for term in trees for node in nodes(term)):
         raise ValueError("it names an unknown function")
     if not isinstance(target := parse(model.target), Name) and deparse(target) != model.target:
         raise ValueError("its target is not a name or an expression")

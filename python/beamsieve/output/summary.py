@@ -10,15 +10,19 @@ from scipy.special import stdtrit
 from ..base import checks
 from ..base.help import documented
 from ..certify.records import Interval
-from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, MIN_GROUPS, SCREENED_SET, UNTESTED
+from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, MIN_GROUPS, SCREENED_SET, TEMPLATE, UNTESTED
 from ..errors import InputError, listing
+from ..forms.fitting import RELATIVE, TIE
 from ..model import INTERVAL_LEVEL, Model
+from ..terms.tree import reads
+from .intervals import estimate_for
 from .text import SUPPORTING, equation
 
 _NOTHING_CERTIFIED = {
     DEPENDENT: "rows look dependent, so the q-values cannot be trusted. Pass `groups`",
     FEW_GROUPS: f"there are too few groups for any test, which needs {MIN_GROUPS}",
     UNTESTED: "nothing was tested, as `selection_holdout` asked",
+    TEMPLATE: "the form was given by `template`, so nothing was searched for or tested",
 }
 
 
@@ -32,9 +36,9 @@ class Summary:
     equation : str
         As from `equation()`.
     table : DataFrame
-        Each term's `coefficient`, `q_value` and `role`, with any re-test and intervals.
+        Each term's `coefficient`, `q_value` and `role`, then the constants inside the terms, with intervals.
     statement : list of str
-        What is and is not certified.
+        What is and is not certified, the kind of error, and any rivals that fit as well.
 
     Examples
     --------
@@ -52,9 +56,31 @@ class Summary:
         return "\n\n".join([self.equation, table, "\n".join(textwrap.fill(line, 100) for line in self.statement)])
 
 
-def coefficient_table(model: Model) -> pd.DataFrame:
-    evidence = model.evidence
-    q_values = {row.formula: row.q_value for row in evidence.selection}
+def coefficient_table(model: Model, level: float = INTERVAL_LEVEL) -> pd.DataFrame:
+    """The terms and then the other constants. Intervals from held-back rows take the place of those at `level`."""
+    table, constants = _term_table(model), model.constants(level)
+    if not constants or model.evidence.intervals:
+        return table
+    own = pd.DataFrame(constants).drop(columns="assumes_form")
+    own.columns = pd.Index(["term", "coefficient", "std_error", "conf_low", "conf_high"])
+    inner = own[~own["term"].isin(table["term"])].assign(q_value=np.nan, role="constant")
+    if model.evidence.caveat == TEMPLATE:
+        table, inner = table[:0], own.assign(q_value=np.nan, role="constant")
+    table = table.merge(own.drop(columns="coefficient"), on="term", how="left")
+    return pd.concat([part[table.columns] for part in (table, inner) if len(part)], ignore_index=True)
+
+
+def _q_values(model: Model) -> dict[str, float]:
+    """A term picked from the front was no candidate, and has the q-value of its weakest column."""
+    by_column = {row.column: row.q_value for row in model.evidence.columns or ()}
+    names = [model.encoding.sources[owner].name for owner in model.encoding.owners]
+    picked = zip(model.formulas[model.n_required :], model.terms[model.n_required :]) if by_column else ()
+    found = {formula: max(by_column.get(names[j], 0.0) for j in reads(term)) for formula, term in picked}
+    return found | {row.formula: row.q_value for row in model.evidence.selection}
+
+
+def _term_table(model: Model) -> pd.DataFrame:
+    evidence, q_values = model.evidence, _q_values(model)
     retested = {row.formula: row.q_value for row in evidence.retest or ()}
     intervals = {(row.formula, row.output): row for row in evidence.intervals or ()}
     roles = ["required"] * model.n_required + [
@@ -63,7 +89,7 @@ def coefficient_table(model: Model) -> pd.DataFrame:
     ]
     records = []
     for output, (slopes, intercept) in enumerate(zip(model.slopes, model.intercept)):
-        entries = [("(Intercept)", intercept, "intercept")] * model.family.has_intercept
+        entries = [("(Intercept)", intercept, "intercept")] * model.has_intercept
         for term, coefficient, role in [*entries, *zip(model.formulas, slopes, roles)]:
             record = {"class": model.classes[output]} if model.classes is not None and len(model.slopes) > 1 else {}
             record |= {
@@ -87,20 +113,17 @@ def tidy_table(model: Model, intervals: bool | None, level: float | None, expone
     intervals = None if intervals is None else checks.flag("conf.int", intervals)
     rows = model.evidence.intervals
     if not rows and (intervals or (level is not None and intervals is None)):
-        raise InputError(
-            "This fit has no intervals for `conf.int` or `conf.level`, because its terms were chosen on the rows "
-            "that estimate them. Hold back rows with `parsimony_holdout`.",
-            "conf.int",
-        )
+        estimate_for(model, "intervals for `conf.int` or `conf.level`", "conf.int")
     if level is not None and checks.proportion("conf.level", level) != INTERVAL_LEVEL and rows:
         model = replace(model, evidence=replace(model.evidence, intervals=[_at_level(row, level) for row in rows]))
-    table = coefficient_table(model)
+    table = coefficient_table(model, level or INTERVAL_LEVEL)
     if intervals is False:
         table = table.drop(columns=["conf_low", "conf_high"], errors="ignore")
     if checks.flag("exponentiate", exponentiate):
         sizes = [name for name in ("coefficient", "holdout_estimate", "conf_low", "conf_high") if name in table]
         with np.errstate(over="ignore"):
-            table[sizes] = np.exp(table[sizes].astype(float))
+            values = table[sizes].astype(float)
+            table[sizes] = np.exp(values).mask(table["role"] == "constant", values, axis=0)
     return table
 
 
@@ -157,6 +180,35 @@ def _claim_of_terms(model: Model, given: str, rate: str) -> list[str]:
     return lines
 
 
+def _assumptions(model: Model) -> str:
+    evidence = model.evidence
+    text = f"Standard errors and {INTERVAL_LEVEL:.0%} intervals assume that this form is the true one"
+    if evidence.rows.groups:
+        text += f", and that its {evidence.rows.groups} groups are independent"
+    elif evidence.caveat in (DEPENDENT, TEMPLATE):
+        text += ", and that the rows are independent"
+    return text + ("." if evidence.caveat == TEMPLATE else ". They make no allowance for the search that chose it.")
+
+
+def _errors_and_rivals(model: Model) -> list[str]:
+    if (estimate := model.estimate) is None or not estimate.errors:
+        return []
+    evidence, is_relative = model.evidence, estimate.errors == RELATIVE
+    size = f"{100 * estimate.spread:.3g}% of the mean" if is_relative else f"{estimate.spread:.4g}"
+    lines = [f"Errors: {estimate.errors}, with an SD of {size}{' at a weight of 1' * evidence.is_weighted}."]
+    if evidence.relative_gain > TIE:
+        lines[0] += (
+            f" Relative errors fit better, by {evidence.relative_gain:.1f} in log-likelihood: "
+            'consider `errors="relative"`.'
+        )
+    if evidence.ties:
+        rivals = "; ".join(f"{tie.equation} (odds {tie.odds:.2g})" for tie in evidence.ties)
+        lines.append(f"The data cannot tell this equation apart from: {rivals}.")
+    if evidence.is_selected:
+        lines.append("This equation was picked from the front, in place of the one that the fit chose.")
+    return lines
+
+
 def statement(model: Model) -> list[str]:
     evidence, options, rows = model.evidence, model.options, model.evidence.rows
     given = ", given the required terms" if model.n_required else ""
@@ -172,8 +224,11 @@ def statement(model: Model) -> list[str]:
             f"Intervals ({100 * evidence.intervals[0].level:.4g}%) are for the coefficients of the equation that "
             f"entered the re-test, estimated on the {rows.retest} rows that did not choose it."
         )
+    elif model.estimate is not None:
+        lines.append(_assumptions(model))
     elif options["parsimony_holdout"] is None and evidence.scope and model.terms:
         lines.append("For confidence intervals, hold back rows with `parsimony_holdout`.")
+    lines += _errors_and_rivals(model)
     if evidence.separating:
         lines.append(
             f"The outcomes are separated by {', '.join(evidence.separating)}, so the data do not bound the size of "

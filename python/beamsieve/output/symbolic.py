@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..model import Model
-from ..terms.operators import OPERATORS
+from ..terms.operators import OPERATORS, arguments_of
 from ..terms.render import Notation
 from ..terms.tree import Call, Column, Product, Term
 
@@ -26,7 +26,8 @@ def expression(model: Model) -> Any:
             is_plain = role == "value" and source.kind == "number" and not source.had_missing
             return sympy.Symbol(source.name if is_plain else notation.render(term))
         if isinstance(term, Call):
-            return OPERATORS[term.name].spelling.sympy(sympy, convert(term.argument))
+            operator, inner = OPERATORS[term.name], list(map(convert, arguments_of(term)))
+            return operator.spelling.sympy(sympy, inner if operator.is_choice else inner[0])
         if isinstance(term, Product):
             return sympy.Mul(*(convert(base) ** number(exponent) for base, exponent in term.factors))
         return sympy.Add(number(term.shift), *(number(weight) * convert(part) for part, weight in term.parts))

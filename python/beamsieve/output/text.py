@@ -3,36 +3,38 @@
 import numpy as np
 
 from ..base import checks
-from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, UNTESTED
+from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, TEMPLATE, UNTESTED
+from ..forms.estimate import MIN_DIGITS
 from ..model import Model
 from ..rlang.deparse import backtick
 from ..terms.render import Notation
 
-MIN_DIGITS = 4
 NO_COLUMN, SUPPORTING = "no column was certified", "supporting, not certified"
 CAVEATS = {
     DEPENDENT: "rows look dependent, so pass groups",
     FEW_GROUPS: "too few groups for any test",
     UNTESTED: "nothing was tested",
+    TEMPLATE: "the form was given, not discovered",
 }
 
 
 def digits_needed(model: Model) -> int:
     """The fewest significant digits at which the printed equation still matches `predict`."""
     low, _, high = model.term_summary
+    share = 0.97 if model.printed_terms == model.terms else 0.57  # rounding inside the terms takes the rest
     for digits in range(MIN_DIGITS, 17):
         rounded = np.vectorize(lambda value, digits=digits: float(f"{value:.{digits}g}"), otypes=[float])
         error, shift = rounded(model.slopes) - model.slopes, rounded(model.intercept) - model.intercept
         above = shift + np.maximum(error * low, error * high).sum(axis=1)
         below = shift + np.minimum(error * low, error * high).sum(axis=1)
-        if max(above.max(), -below.min()) <= 0.97 * model.precision:
+        if max(above.max(), -below.min()) <= share * model.precision:
             return digits
     return 17
 
 
 def right_sides(model: Model, notation: Notation, digits: int, n_terms: int | None = None) -> list[str]:
     """The right side of the equation for each output, without any offset."""
-    terms = [notation.term(term) for term in model.terms[:n_terms]]
+    terms = [notation.term(term) for term in (model.terms if notation.is_exact else model.printed_terms)[:n_terms]]
     return [
         notation.signed([*zip(terms, slopes.tolist()), *([("", intercept)] if intercept else [])], digits)
         for slopes, intercept in zip(model.slopes, model.intercept.tolist())
@@ -85,21 +87,26 @@ def notes(model: Model, shown: int | None = None) -> list[str]:
     return found + cautions(model)
 
 
-def equation(model: Model, max_terms: int | None = None, digits: int | None = None) -> str:
-    shown = None if max_terms is None else checks.whole("max_terms", max_terms, 1)
+def equation_lines(model: Model, shown: int | None = None, digits: int | None = None) -> str:
     offset = offset_text(model, model.offset_symbol)
     digits = digits_needed(model) if digits is None else checks.whole("digits", digits, 1, 22)
     sides = right_sides(model, Notation(model.encoding), digits, shown)
     lefts = (
         model.family.left_side.format(target=model.target, label=c) for c in model.family.output_labels(model.classes)
     )
-    text = "\n".join(f"{left} = {right}{offset}" for left, right in zip(lefts, sides))
-    remarks = notes(model, shown)
+    return "\n".join(f"{left} = {right}{offset}" for left, right in zip(lefts, sides))
+
+
+def equation(model: Model, max_terms: int | None = None, digits: int | None = None) -> str:
+    shown = None if max_terms is None else checks.whole("max_terms", max_terms, 1)
+    text, remarks = equation_lines(model, shown, digits), notes(model, shown)
     return f"{text}   [{'; '.join(remarks)}]" if remarks else text
 
 
 def equations(model: Model) -> str:
     evidence, options = model.evidence, model.options
+    if evidence.caveat == TEMPLATE:
+        return "There is no forward path: the form was given."
     if not evidence.path:
         reason = "parsimony=None fits every certified term" if evidence.n_eligible else "no term was certified"
         return f"There is no forward path: {reason}."
@@ -122,7 +129,8 @@ def equations(model: Model) -> str:
         if options[name]
     ]
     marked = "the fitted model" if evidence.retest is None else "the equation that entered the re-test"
-    lines.append(f"Marked: {marked} ({', '.join(rules) or 'no stopping rule'}).")
+    rule = f"Marked: {marked} ({', '.join(rules) or 'no stopping rule'})."
+    lines.append("The fitted equation was picked from the front instead." if evidence.is_selected else rule)
     if model.supporting:
         lines.append(f"{SUPPORTING.capitalize()}: {', '.join(map(backtick, model.supporting))}.")
     if evidence.is_shrunk:

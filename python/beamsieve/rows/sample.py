@@ -54,6 +54,13 @@ class Sample:
             return self
         return self.take(np.sort(rng.choice(self.outcome.n, n_rows, replace=False)))
 
+    def spread(self, n_rows: int) -> "Sample":
+        """Rows at evenly spaced ranks of the target, which neither a seed nor the rows' order changes."""
+        if self.outcome.n <= n_rows:
+            return self
+        ranks = np.linspace(0, self.outcome.n - 1, n_rows).astype(int)
+        return self.take(np.argsort(self.target[:, 0], kind="stable")[ranks])
+
     def sources(self, terms: Iterable[Term]) -> set[int]:
         """The columns that the terms read."""
         return {self.table.sources[j] for term in terms for j in reads(term)}

@@ -79,5 +79,8 @@ class Grammar:
         return self.operators_allow(term) and (self.valid_units is None or self.valid_units(term))
 
     def operators_allow(self, term: Term) -> bool:
-        everything = len(self.operators) == len(BINARY_OPS) + len(UNARY_OPS) + len(FITTED_OPS)
-        return everything or not any(self.operators.isdisjoint(options) for options in _needs(term))
+        return self.has_every_operator or not any(self.operators.isdisjoint(options) for options in _needs(term))
+
+    @property
+    def has_every_operator(self) -> bool:
+        return len(self.operators) == len(BINARY_OPS) + len(UNARY_OPS) + len(FITTED_OPS)

@@ -101,7 +101,7 @@ def intervals(sample: Sample, terms: Sequence[Term], level: float) -> Intervals:
     values, _, spreads = standardise(sample.values(terms))
     fit = _unpenalised(sample, with_intercept(values))
     outcome, design, contrasts = sample.outcome, fit.design, sample.outcome.reported()
-    influence = _leave_out(fit, outcome.influence(design, fit.eta, fit.at), sample.groups)
+    influence = jackknife_scores(fit, outcome.influence(design, fit.eta, fit.at), sample.groups)
     mapping = np.kron(contrasts, np.eye(len(design)))
     bread = solve(fit.information(), mapping.T).T
     freedom = min(influence.shape[1] - 1, outcome.n - len(design))
@@ -124,7 +124,7 @@ def intervals(sample: Sample, terms: Sequence[Term], level: float) -> Intervals:
     )
 
 
-def _leave_out(fit: Fit, influence: Array, groups: Array | None) -> Array:
+def jackknife_scores(fit: Fit, influence: Array, groups: Array | None) -> Array:
     """Each unit's score as it would be under a fit without that unit, which makes the sandwich a jackknife."""
     design, weight = fit.design, fit.at.weight
     if groups is None:

@@ -39,6 +39,10 @@ class Training:
     positions: Array  # of these rows among those given
     classes: Array | None = None
     offset_name: str = ""  # "offset" or "exposure", if one was given
+    mean_weight: float = 0.0  # of the weights as they were given, if they differ
+
+    def refuse_few_rows(self) -> None:
+        _refuse_few_rows(self.outcome.n, MIN_ROWS)
 
     def take(self, rows: Array) -> "Training":
         groups = None if self.groups is None else self.groups[rows]
@@ -48,6 +52,17 @@ class Training:
             outcome=self.outcome.take(rows),
             groups=groups,
             positions=self.positions[rows],
+        )
+
+
+def _refuse_few_rows(count: int, least: int) -> None:
+    if count < least:
+        raise InputError(
+            lambda say: (
+                f"Too few rows: {say.name('X')} has {count} {say.either('sample', 'row')}(s) to learn from, "
+                f"and a search needs {MIN_ROWS}."
+            ),
+            "X",
         )
 
 
@@ -249,14 +264,7 @@ def read_training(
         raise InputError(
             lambda say: f"{say.name('y')} is constant: it has only one class, so there is nothing to tell apart.", "y"
         )
-    if len(rows) < MIN_ROWS:
-        raise InputError(
-            lambda say: (
-                f"Too few rows: {say.name('X')} has {len(rows)} {say.either('sample', 'row')}(s) to learn from, "
-                f"and a fit needs {MIN_ROWS}."
-            ),
-            "X",
-        )
+    _refuse_few_rows(len(rows), 3)  # a template can be fitted to fewer rows than a search needs
     if len(rows) < n:
         frame, target = frame.take(rows), target[rows]
         weight, offset, groups = (None if v is None else v[rows] for v in (weight, offset, groups))
@@ -271,4 +279,7 @@ def read_training(
         present, target = np.unique(target.astype(int), return_inverse=True)
         classes = classes[present]
         family = family if family.takes_classes(len(classes)) else default_family(CLASSES, len(classes))
-    return Training(frame, family, family.outcome(target, weight, offset), groups, rows, classes, offset_name)
+    mean_weight = float(weight.mean()) if weight is not None and np.ptp(weight) else 0.0
+    return Training(
+        frame, family, family.outcome(target, weight, offset), groups, rows, classes, offset_name, mean_weight
+    )

@@ -11,6 +11,7 @@ from .operators import OPERATORS
 from .tree import Call, Column, Product, Sum, Term, children, factors_of, reads, remember
 
 SIMPLE_NUMBERS = (2.0, 0.5, 3.0, 1 / 3, 4.0, 0.25, math.pi, 2 * math.pi, math.pi / 2, 0.5 / math.pi)
+SIMPLE_POWERS = (1, 2, 0.5, 3, 4, 5, 6, 1.5, 2.5, 1 / 3, 2 / 3, 0.25, 0.75)
 
 TERM_PRICE = 0.3
 READ_PRICE = 0.7

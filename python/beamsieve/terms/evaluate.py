@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..base.arrays import Array
-from .operators import OPERATORS
+from .operators import OPERATORS, arguments_of
 from .tree import Call, Column, Product, Term
 
 
@@ -21,7 +21,7 @@ def evaluate(term: Term, columns: Columns) -> Any:
     if isinstance(term, Column):
         return columns[term.position]
     if isinstance(term, Call):
-        return OPERATORS[term.name].value(evaluate(term.argument, columns))
+        return OPERATORS[term.name].value(*(evaluate(each, columns) for each in arguments_of(term)))
     result: Any = None
     if isinstance(term, Product):
         for base, exponent in term.factors:

@@ -1,4 +1,4 @@
-"""The functions of one argument that a term may call. Each is one record, and adding a record adds it everywhere."""
+"""The functions that a term may call. Each is one record, and adding a record adds it everywhere."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.arrays import Array
-from .tree import Call, Term, affine, total
+from .tree import Call, Term, affine, children, total
 
 
 class Spelling(NamedTuple):
-    """The call in each notation, with `{}` for its argument. A comparison has one for each side.
+    """The call in each notation, with `{}` for its argument. A comparison or a choice has two.
 
     The text is pasted in as it is, so anything but a plain call needs brackets around it and around `{}`.
     """
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
 
 class Operator(NamedTuple):
     name: str
-    value: Callable[[Array], Array]
+    value: Callable[..., Array]
     derivative: Callable[[Array, Array], Any]  # given the argument and the value
     spelling: Spelling
     aliases: tuple[str, ...] = ()  # other names in an equation's text
@@ -48,6 +48,7 @@ class Operator(NamedTuple):
     parity: int = 0  # 1 if even and -1 if odd, where the search is to fix the argument's sign
     is_periodic: bool = False
     is_comparison: bool = False  # written as `left > right`
+    is_choice: bool = False  # picks one of the two parts of its argument, a sum that is never added up
 
     # Constants inside the argument. The kinds say which simple values each may snap to; a "fixed" one is not fitted.
     fits_rate: bool = False  # a bare argument is given a rate to fit
@@ -66,6 +67,17 @@ def _usual(name: str, numpy: str = "") -> Spelling:
     numpy = numpy or name
     latex = rf"\{numpy}\left({{}}\right)"
     return Spelling(f"{name}({{}})", f"np.{numpy}({{}})", f"{name}({{}})", latex, lambda s, u: getattr(s, name)(u))
+
+
+def _choice(name: str, numpy: str) -> Operator:
+    spelling = Spelling(
+        f"{name}({{}}, {{}})",
+        f"np.{numpy}({{}}, {{}})",
+        f"p{name}({{}}, {{}})",
+        rf"\{name}\left({{}},\, {{}}\right)",
+        lambda s, pair: getattr(s, name.title())(*pair),
+    )
+    return Operator(name, getattr(np, numpy), np.equal, spelling, units="kept", is_choice=True, is_threshold=True)
 
 
 def _call(name: str) -> Callable[[Term], Term]:
@@ -124,7 +136,8 @@ _RECORDS = (
         "exp",
         np.exp,
         lambda u, value: value,
-        _usual("exp"),
+        # SymPy would take a shift out as a factor, which can overflow.
+        _usual("exp")._replace(sympy=lambda s, u: s.exp(u, evaluate=False)),
         price=1.5,
         can_overflow=True,
         fits_rate=True,
@@ -197,6 +210,13 @@ _RECORDS = (
         domain="unit",
         shapes=(Shape(_call("asin"), (1.0,), most_columns=3),),
     ),
+    Operator("atan", np.arctan, lambda u, value: 1 / (1 + u * u), _usual("atan", "arctan"), ("arctan",), price=3.0),
+    _choice("min", "minimum"),
+    _choice("max", "maximum"),
 )
 OPERATORS = {operator.name: operator for operator in _RECORDS}
 WAVES = tuple(operator.name for operator in _RECORDS if operator.is_periodic)
+
+
+def arguments_of(call: Call) -> list[Term]:
+    return children(call.argument) if OPERATORS[call.name].is_choice else [call.argument]

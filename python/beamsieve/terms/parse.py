@@ -13,7 +13,23 @@ from ..rlang.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Tex
 from ..table.encoding import Encoding, Feature
 from ..table.read import level_text
 from .operators import OPERATORS
-from .tree import ONE, Call, Column, Product, Sum, Term, affine, as_sum, nodes, power, product, reads, times, total
+from .tree import (
+    ONE,
+    Call,
+    Column,
+    Product,
+    Sum,
+    Term,
+    affine,
+    as_sum,
+    choice,
+    nodes,
+    power,
+    product,
+    reads,
+    times,
+    total,
+)
 
 _ALIASES = {
     **{alias: name for name, operator in OPERATORS.items() for alias in operator.aliases},
@@ -21,6 +37,10 @@ _ALIASES = {
     "pmin": "min",
     "Max": "max",
     "Min": "min",
+    "maximum": "max",
+    "minimum": "min",
+    "arccos": "acos",
+    "expit": "plogis",
 }
 _POWERS = {"sqrt": 0.5, "square": 2.0, "cube": 3.0, "inv": -1.0, "reciprocal": -1.0, "cbrt": 1 / 3, "I": 1.0}
 _LOG_BASES = {"log10": 10.0, "log2": 2.0}
@@ -39,6 +59,14 @@ def _split_scale(term: Term) -> tuple[Term, float]:
     if isinstance(term, Sum) and not term.parts:
         return ONE, term.shift
     return term.parts[0] if isinstance(term, Sum) and len(term.parts) == 1 and not term.shift else (term, 1.0)
+
+
+def _of_exponentials(name: str, rising: Term, falling: Term) -> Term:
+    if name == "expm1":
+        return affine(rising, 1.0, -1.0)
+    if name == "plogis":
+        return power(affine(falling, 1.0, 1.0), -1)
+    return total([(rising, 0.5), (falling, 0.5 if name == "cosh" else -0.5)])
 
 
 class Reader:
@@ -141,7 +169,7 @@ class Reader:
             return self.days(node, arguments)
         terms = [self.term(argument) for argument in arguments]
         if len(terms) == 1:
-            if name in OPERATORS:
+            if name in OPERATORS and not OPERATORS[name].is_choice:
                 return self.applied(name, terms[0])
             if name in _POWERS:
                 return self.raised(terms[0], _constant(_POWERS[name]))
@@ -151,7 +179,13 @@ class Reader:
                 return self.applied("log", affine(terms[0], 1.0, 1.0))
             if name == "tan":
                 return times(Call("sin", terms[0]), power(Call("cos", terms[0]), -1))
+            if name == "acos":
+                return affine(self.applied("asin", terms[0]), -1.0, math.pi / 2)
+            if name in ("expm1", "sinh", "cosh", "plogis"):
+                return _of_exponentials(name, *(self.applied("exp", affine(terms[0], sign)) for sign in (1, -1)))
         elif len(terms) == 2:
+            if name in ("max", "min") and all(map(reads, terms)):
+                return choice(name, *terms)
             if name in ("max", "min"):
                 sign = 1.0 if name == "max" else -1.0
                 return total(

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from ..rlang.deparse import backtick, quote
 from ..table.encoding import Encoding, Source
-from .operators import OPERATORS
+from .operators import OPERATORS, arguments_of
 from .tree import Call, Column, Product, Sum, Term
 
 _NAMED = {math.pi: "pi", 2 * math.pi: "2*pi", math.pi / 2: "pi/2", 0.5 / math.pi: "0.5/pi", 1 / 3: "1/3"}
@@ -21,6 +21,7 @@ class Notation:
     """The printed equation's notation. Subclasses change the pieces."""
 
     language = "text"  # which of an operator's spellings to use
+    is_exact = False  # constants are written in full
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
@@ -73,7 +74,7 @@ class Notation:
         """Whether the term binds less tightly than a power."""
         if isinstance(term, Product):
             return len(term.factors) > 1 or term.factors[0][1] < 0
-        return isinstance(term, Sum)
+        return isinstance(term, Sum) and (bool(term.parts) or term.shift < 0 or term.shift in _NAMED)
 
     def term(self, term: Term) -> str:
         """One of an equation's terms."""
@@ -93,7 +94,7 @@ class Notation:
         if isinstance(term, Call):
             inner = term.argument
             if not OPERATORS[term.name].is_comparison:
-                return self.call(term.name, self.inside(inner))
+                return self.call(term.name, *map(self.inside, arguments_of(term)))
             left, edge = (Sum(inner.parts), 0.0 - inner.shift) if isinstance(inner, Sum) else (inner, 0.0)
             return self.call(term.name, self.inside(left), self.signed([("", edge)]))
         if isinstance(term, Product):

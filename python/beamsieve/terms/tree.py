@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -106,6 +106,21 @@ def total(parts: Iterable[tuple[Term, float]], shift: float = 0.0) -> Term:
     if len(merged) == 1 and merged[0][1] == 1 and shift == 0:
         return merged[0][0]
     return Sum(merged, float(shift))
+
+
+def choice(name: str, first: Term, second: Term) -> Term:
+    """`min` or `max` of two terms."""
+    return Call(name, Sum(((first, 1.0), (second, 1.0))))
+
+
+def substituted(term: Term, replacements: Mapping[int, Term]) -> Term:
+    """The term with other terms in place of the features at those positions, not simplified."""
+    if isinstance(term, Column):
+        return replacements.get(term.position, term)
+    if isinstance(term, Call):
+        return Call(term.name, substituted(term.argument, replacements))
+    pairs = tuple((substituted(child, replacements), number) for child, number in term[0])
+    return Product(pairs) if isinstance(term, Product) else Sum(pairs, term.shift)
 
 
 def as_sum(term: Term) -> Sum:

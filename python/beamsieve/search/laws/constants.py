@@ -7,16 +7,15 @@ import numpy as np
 
 from ...base.arrays import Array, round_to_spread, row_dots
 from ...families.newton import Fit, solve
-from ...terms.complexity import FREE_PRICE, READ_PRICE, SIMPLE_NUMBERS, constant_price, exponent_price
+from ...terms.complexity import FREE_PRICE, READ_PRICE, SIMPLE_NUMBERS, SIMPLE_POWERS, constant_price, exponent_price
 from ...terms.tree import Term
 from .parametric import ParametricEquation
 
 MOST_DIGITS = 12
-_POWERS = (1, 2, 0.5, 3, 4, 5, 6, 1.5, 2.5, 1 / 3, 2 / 3, 0.25, 0.75)
 _PLAIN_NUMBERS = (1.0, *(number for number in SIMPLE_NUMBERS if (12 * number) % 1 == 0))
 # The sizes that each kind of constant may snap to, and their price.
 _SIMPLE = {
-    "exponent": (_POWERS, exponent_price),
+    "exponent": (SIMPLE_POWERS, exponent_price),
     "angle": ((1.0, *SIMPLE_NUMBERS), constant_price),
     "scale": (_PLAIN_NUMBERS, constant_price),
     "shift": ((1.0,), constant_price),
@@ -24,7 +23,7 @@ _SIMPLE = {
     "fixed": ((), constant_price),
 }
 _KINDS = list(_SIMPLE)
-_OPTIONS = np.full((len(_SIMPLE), 2 * len(_POWERS) + 1), np.inf)
+_OPTIONS = np.full((len(_SIMPLE), 2 * len(SIMPLE_POWERS) + 1), np.inf)
 _OPTION_PRICES = np.zeros(_OPTIONS.shape)
 for _row, (_sizes, _price) in enumerate(_SIMPLE.values()):
     # Zero removes a part, which refunds its price.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...base.arrays import standardise
+from ...base.arrays import Array, standardise
 from ...families.newton import fit_model
 from ...terms.evaluate import evaluate_all
 from ...terms.tree import Column, Term, reads
@@ -78,7 +78,7 @@ class LawSearch(Archive):
         # Off the Gaussian scale the target is only a local approximation, too rough to tell forms apart.
         if not self.features or not self.space.outcome.quadratic:
             return self.ranked
-        additions = Additions(self.space, self.target.columns, self.features, 60)
+        additions = Additions(self.space, self.target.columns, self.features, 60, self._residual(self.ranked[0]))
         if not self._is_settled(additions):
             self.refine([[LogFit(self.target, self.features, 0.0, self.noise).seed()]])
             if not self._is_settled(additions):
@@ -88,7 +88,7 @@ class LawSearch(Archive):
         return self.ranked
 
     def _search_widely(self) -> None:
-        additions = Additions(self.space, self.target.columns, self.features, 900)
+        additions = Additions(self.space, self.target.columns, self.features, 900, self._residual(self.ranked[0]))
         atoms = law_atoms(self.space, self.features)
         stages = {
             "factor scan": lambda: self._scan_factors(0.0, additions),
@@ -165,15 +165,16 @@ class LawSearch(Archive):
         is_closed_form = best is not self.rival and len(best.terms) == 1
         return not tried and len(self.features) <= 5 and (is_closed_form or self._neighbours_agree(best))
 
+    def _residual(self, law: Law) -> Array:
+        equation = ParametricEquation(law.terms, self.target.columns)
+        at = solve_outer(equation, self.target, equation.start) if law.terms else None
+        return self.target.response if at is None else at.residual
+
     def _neighbours_agree(self, law: Law) -> bool:
         """Whether nearby rows have like residuals, as they do when a smooth pattern remains."""
         if len(self.features) > 5:
             return False
-        residual = self.target.response
-        if law.terms:
-            equation = ParametricEquation(law.terms, self.target.columns)
-            at = solve_outer(equation, self.target, equation.start)
-            residual = residual if at is None else at.residual
+        residual = self._residual(law)
         points = standardise(self.space.rows[self.features, :NEIGHBOUR_ROWS])[0].astype(np.float32)
         closeness = 2 * points.T @ points - (points**2).sum(axis=0)
         np.fill_diagonal(closeness, -np.inf)

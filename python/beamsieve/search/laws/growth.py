@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...base.arrays import Array, largest
+from ...forms.spectrum import strongest_frequencies
 from ...terms.complexity import FREE_PRICE, READ_PRICE, price
 from ...terms.evaluate import evaluate_all
 from ...terms.operators import OPERATORS, WAVES
@@ -25,7 +26,8 @@ _SWEEPS = np.arange(1.0, 9.0, 0.5)
 class Additions:
     """Small terms that can be added somewhere: monomials, waves and logs, made into terms only when picked."""
 
-    def __init__(self, space: Space, columns: Array, features: Sequence[int], monomials: int) -> None:
+    def __init__(self, space: Space, columns: Array, features: Sequence[int], monomials: int, residual: Array) -> None:
+        """Waves are also tried at the frequency that is strongest in `residual`."""
         self.features = features
         patterns, prices = monomial_patterns(len(features))
         can_divide = np.array([space.domain.clear(Column(j)) for j in features])
@@ -46,6 +48,8 @@ class Additions:
             span = row.max() - row.min()
             scales = np.pi / span * (_SWEEPS if isinstance(angle, Column) else _SWEEPS[:1])
             scales = np.append(scales, [1.0] * bool(1 < span < 50))
+            if isinstance(angle, Column) and span > 0:
+                scales = np.append(scales, strongest_frequencies(row, residual, 1))
             turned = (scales[:, None] * row).astype(np.float32)
             for name in names:
                 self.waves += [(name, angle, scale) for scale in scales.tolist()]

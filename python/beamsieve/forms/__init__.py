@@ -1,0 +1,1 @@
+"""Equations with named constants: how they are written, fitted and quoted."""

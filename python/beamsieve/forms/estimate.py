@@ -1,0 +1,143 @@
+"""What a model keeps of a fitted form: enough to quote its constants and to give intervals, and no rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..base.arrays import Array, round_to_spread, row_dots
+from ..families.newton import Fit
+from ..families.outcome import Outcome
+from ..rows.sample import Sample
+from ..selection.refit import jackknife_scores
+from ..terms.complexity import SIMPLE_NUMBERS, SIMPLE_POWERS
+from ..terms.evaluate import Columns
+from ..terms.tree import ONE, Call, Column, Product, Sum, Term, reads, substituted
+from .fitting import CONSTANT, RELATIVE, Fitted, inverse_information
+from .form import COEFFICIENT, Form
+
+MIN_DIGITS = 4
+TOLERANCE = 4e-4  # of the target's SD, or under relative errors of its value, for rounding the inner constants
+
+
+class Quoted(NamedTuple):
+    """A constant as it can be quoted. The error and the interval assume that the form is the true one."""
+
+    name: str
+    estimate: float
+    std_error: float
+    low: float
+    high: float
+    assumes_form: bool = True
+
+
+class Estimate(NamedTuple):
+    form: Form
+    errors: str  # "" outside the Gaussian family
+    covariance: Array  # of the free constants
+    freedom: float | None  # None for normal quantiles
+    spread: float  # the SD of a row of weight 1, or under relative errors of its logarithm
+    digits: int  # to print the inner constants with, or 0 for all
+    term_summary: Array
+    r2: float
+    complexity: float = 0.0
+    misfit: float = 0.0  # nats, comparable among the estimates of one model
+    cost: float = 0.0  # with the price of the form and its constants
+
+    def quantile(self, level: float) -> float:
+        return float(stdtrit(self.freedom or np.inf, (1 + level) / 2))
+
+    def quoted(self, formulas: Sequence[str], level: float) -> list[Quoted]:
+        """The coefficients first, each named after its term among `formulas`."""
+        terms, seen = iter(formulas), Counter[str]()
+        rows = []
+        for index, variance in zip(self.form.free, self.covariance.diagonal()):
+            name, kind, value, _ = self.form.constants[index]
+            seen[name := name or next(terms)] += 1
+            half = self.quantile(level) * (error := float(np.sqrt(variance)))
+            name += f" ({seen[name]})" * (seen[name] > 1)
+            rows.append((kind != COEFFICIENT, Quoted(name, value, error, value - half, value + half)))
+        return [row for _, row in sorted(rows, key=lambda pair: pair[0])]
+
+    def variance_at(self, columns: Columns, n_rows: int) -> Array:
+        """Of the form's value in each row, by the delta method."""
+        slopes = self.form.slopes(columns, n_rows)[1][self.form.free]
+        if np.isinf(self.covariance).any():
+            return np.full(n_rows, np.inf)
+        return np.maximum(row_dots(slopes.T @ self.covariance, slopes.T), 0.0)
+
+
+def summary_of_values(values: Array) -> tuple[float, float, float]:
+    """Lowest, mean and highest, rounded so that no training value is kept."""
+    low, high = float(values.min()), float(values.max())
+    width = high - low
+    return round_to_spread(low, width, 3), round_to_spread(values.mean(), width, 4), round_to_spread(high, width, 3)
+
+
+def term_summary(sample: Sample, terms: Sequence[Term]) -> Array:
+    return np.array([summary_of_values(sample.values([term])[0]) for term in terms]).reshape(-1, 3).T
+
+
+def rounded(term: Term, digits: int) -> Term:
+    """The term with its long numbers cut to `digits`."""
+
+    def cut(number: float) -> float:
+        is_short = float(f"{number:.10g}") == number or abs(number) in (*SIMPLE_NUMBERS, *SIMPLE_POWERS)
+        return number if is_short else float(f"{number:.{digits}g}")
+
+    if isinstance(term, Column) or not digits:
+        return term
+    if isinstance(term, Call):
+        return Call(term.name, rounded(term.argument, digits))
+    pairs = tuple((rounded(child, digits), cut(number)) for child, number in term[0])
+    return Product(pairs) if isinstance(term, Product) else Sum(pairs, cut(term.shift))
+
+
+def _digits_needed(fitted: Fitted) -> int:
+    sample, (terms, slopes, _) = fitted.sample, fitted.equation
+    limit = TOLERANCE * (fitted.mean if fitted.is_relative else sample.outcome.y.std())
+    for digits in range(MIN_DIGITS, 16):
+        changed = [place for place, term in enumerate(terms) if rounded(term, digits) != term]
+        exact, short = (sample.values([rounded(terms[place], each) for place in changed]) for each in (0, digits))
+        if (np.abs(np.take(slopes, changed) @ (short - exact)) <= limit).all():
+            return digits
+    return 0
+
+
+def _covariance(slopes: Array, outcome: Outcome, eta: Array, groups: Array | None) -> tuple[Array, float | None]:
+    """From the likelihood's curvature, or with groups from leaving each out. Also the degrees of freedom."""
+    sizes = np.abs(slopes).max(axis=1) + 1e-300
+    design, at = slopes / sizes[:, None], outcome.expand(eta)
+    fit = Fit(outcome, design, np.zeros((1, len(design))), eta, at, 0.0, True)
+    inverse, spare = inverse_information(fit.information()), max(outcome.n - len(design), 1)
+    freedom: float | None = spare if outcome.quadratic else None
+    if groups is not None and np.isfinite(inverse).all():
+        changes = inverse @ jackknife_scores(fit, outcome.influence(design, eta, at), groups)
+        inverse, freedom = changes @ changes.T * (1 - 1 / changes.shape[1]), min(changes.shape[1] - 1, spare)
+    else:
+        inverse *= max(at.deviance / spare, 1e-300) if outcome.quadratic else outcome.excess_dispersion(at)
+    return inverse / sizes / sizes[:, None], freedom
+
+
+def estimate_of(fitted: Fitted, weight_scale: float, is_rounded: bool = True) -> Estimate:
+    """`weight_scale` is the mean of the rows' weights as the user gave them."""
+    sample, form, terms = fitted.sample, fitted.form, fitted.equation.terms
+    outcome, eta = sample.outcome, (fitted.mean - sample.outcome.offset)[None]
+    working = fitted.reweighted.outcome
+    covariance, freedom = (
+        _covariance(fitted.slopes[form.free], working, eta, sample.groups) if form.free else (np.zeros((0, 0)), None)
+    )
+    # A column whose exponent is 0 is no longer read.
+    unread = set(form.features) - {j for term in terms for j in reads(term)}
+    return Estimate(
+        form=form._replace(tree=substituted(form.tree, dict.fromkeys(unread, ONE))),
+        errors="" if not outcome.quadratic else RELATIVE if fitted.is_relative else CONSTANT,
+        covariance=covariance,
+        freedom=freedom,
+        spread=float(np.sqrt(fitted.deviance / max(fitted.freedom, 1) * weight_scale)) if outcome.quadratic else 0.0,
+        digits=_digits_needed(fitted) if is_rounded else 0,
+        term_summary=term_summary(sample, terms),
+        r2=float(outcome.explained(outcome.expand(eta).deviance, sample.null_deviance)),
+    )

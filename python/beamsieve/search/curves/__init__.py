@@ -1,0 +1,1 @@
+"""Searches sums of products of curves, each with constants of its own."""

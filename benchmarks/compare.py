@@ -1,8 +1,8 @@
 """beamsieve beside its peers, at their defaults, on one thread and the same rows.
 
-python benchmarks/compare.py {laws,tables,riders,speed,friedman} METHOD... [--source CSV] [--seeds N] [--out CSV]
+python benchmarks/compare.py {laws,curves,tables,riders,speed,friedman} METHOD... [--source CSV] [--seeds N] [--out CSV]
 
-Methods: beamsieve, beamfeat, ridge, lightgbm, operon. `laws.csv` and `tables.csv` show the format of a source.
+Methods: beamsieve, beamfeat, ridge, lightgbm, operon. The CSV files here show the format of a source.
 A list of laws is run as Python, so use only lists that you trust.
 """
 
@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import optimize
 from sklearn import datasets, linear_model, metrics, model_selection, pipeline, preprocessing
 from threadpoolctl import threadpool_limits
 
@@ -75,6 +76,45 @@ def laws(seed: int, source: Path | None) -> Iterator[Case]:
             return {"recovered": float(close.mean() >= 0.9)}
 
         yield Case(name, X, noisy(y, 0.01, rng), judge)
+
+
+def curves(seed: int, source: Path | None) -> Iterator[Case]:
+    """A few noisy rows of a laboratory curve, judged against a fit of its true form, inside the rows and beyond."""
+    for number, curve in enumerate(pd.read_csv(source or HERE / "curves.csv").itertuples()):
+        yield _curve_case(curve, np.random.default_rng([seed, number]))
+
+
+def _curve_case(curve: Any, rng: np.random.Generator) -> Case:
+    axes, truth = [entry.split(":") for entry in curve.columns.split()], np.array(curve.constants.split(), float)
+
+    def design(n_rows: int, reach: float) -> NDArray:
+        ends = [(np.log if len(axis) > 3 else np.array)([float(axis[1]), float(axis[2])]) for axis in axes]
+        values = [rng.permutation(np.linspace(low, low + reach * (high - low), n_rows)) for low, high in ends]
+        return np.transpose([np.exp(x) if len(axis) > 3 else x for axis, x in zip(axes, values)])
+
+    def law(X: NDArray, *constants: float) -> NDArray:
+        return eval(curve.formula, {**vars(np), **dict(zip("abcd", constants)), **{a[0]: x for a, x in zip(axes, X.T)}})
+
+    def sd(rows: NDArray) -> NDArray:
+        return curve.noise * (law(rows, *truth) if curve.errors == "relative" else np.full(len(rows), mean.std()))
+
+    mean = law(X := design(curve.rows, 1), *truth)
+    y = rng.normal(mean, sd(X))
+    ideal, trials = (
+        optimize.curve_fit(law, X, y, truth, sd(X))[0],
+        {"usable": design(400, 1), "recovered": design(400, 1.3)},
+    )
+
+    def judge(model: Any) -> dict[str, float]:
+        def miss(rows: NDArray, guess: NDArray) -> float:
+            return float(np.sqrt(np.mean(((guess - law(rows, *truth)) / sd(rows)) ** 2)))
+
+        return {
+            verdict: float(miss(rows, model.predict(rows)) <= max(3 * miss(rows, law(rows, *ideal)), 1))
+            for verdict, rows in trials.items()
+        }
+
+    return Case(curve.name, X, y, judge)
 
 
 def held_out(X: NDArray, y: NDArray, is_labels: bool) -> Callable[[Any], dict[str, float]]:
@@ -149,7 +189,7 @@ def measure(method: str, case: Case) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    panels = {panel.__name__: panel for panel in (laws, tables, riders, speed, friedman)}
+    panels = {panel.__name__: panel for panel in (laws, curves, tables, riders, speed, friedman)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("panel", choices=panels)
     parser.add_argument("methods", nargs="+")

@@ -24,7 +24,11 @@ SCENARIOS = {
 # Further data for the tests of columns.
 SIZES = ("n = 10", "n = 20", "n = 2000", "partial null, n = 20", "1,000 columns, n = 50")
 DESIGNS = ("correlated columns", "partial null, correlated columns", "factors and gaps", "6 groups", "12 groups")
-UNEQUAL = tuple(f"unequal variance{kind}, n = {n}" for kind in ("", ", skewed, one column") for n in (10, 20, 40, 100))
+UNEQUAL = tuple(
+    f"unequal variance{kind}, n = {n}"
+    for kind in ("", ", skewed, one column", ", positive, one column")
+    for n in (10, 20, 40, 100)
+)
 COLUMN_SCENARIOS = {
     family: (*scenarios, *SIZES, *DESIGNS, *UNEQUAL * (family == "gaussian")) for family, scenarios in SCENARIOS.items()
 }
@@ -92,6 +96,8 @@ def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
     y = draw_target(family, eta, rng, scenario)
     if scenario.startswith("unequal variance") and family == "gaussian":
         y = eta + (rng.exponential(size=n) - 1 if "skewed" in scenario else y - eta) * X[:, 2]
+    if "positive" in scenario:
+        y = rng.gamma(1 / X[:, 2].clip(0, 5), X[:, 2].clip(0, 5))  # its mean is 1, and its logarithm follows the column
     if "one column" in scenario:
         X = X[:, [2]]
     if scenario == "factors and gaps":

@@ -35,6 +35,7 @@ equations(fit)
 \value{
 \code{equation()} returns a string and \code{equations()} a string that prints as lines. \code{summary()} returns a list
 of \code{equation}, \code{table} and \code{statement}. \code{coef()} returns a named vector, or for three or more classes a matrix.
+For a template it has the constants, as for \code{\link[=nls]{nls()}}.
 }
 \description{
 \code{equation()} gives the equation with enough digits to reproduce \code{\link[=predict]{predict()}}, and \code{equations()} the forward

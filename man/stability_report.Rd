@@ -23,7 +23,8 @@ A list of \code{terms} (each term's \code{count} and \code{frequency}), \code{va
 }
 \description{
 Refits on different splits of the training rows and counts what each equation holds. A fit that uses all the
-rows, as by default, is repeated on random four fifths of the rows or groups. Terms with equal values count as one.
+rows, as by default, is repeated on random four fifths of the rows or groups. Terms with equal values count as one,
+as do those that differ only in their refitted constants.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}

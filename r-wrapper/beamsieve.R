@@ -109,7 +109,7 @@ new_beamsieve <- function(reply, blueprint = NULL) {
   reports <- c("constants", "column_report", "selection_report", "input_report", "certification_result")
   structure(
     c(
-      reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained", "errors")],
+      reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained", "errors", "spread", "is_template")],
       lapply(reply[reports], unpack_table),
       list(
         terms = terms, r_terms = as.character(reply$r_terms), coefficients = coefficients, blueprint = blueprint,

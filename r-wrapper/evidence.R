@@ -1,7 +1,8 @@
 #' How much an equation depends on its rows
 #'
 #' Refits on different splits of the training rows and counts what each equation holds. A fit that uses all the
-#' rows, as by default, is repeated on random four fifths of the rows or groups. Terms with equal values count as one.
+#' rows, as by default, is repeated on random four fifths of the rows or groups. Terms with equal values count as one,
+#' as do those that differ only in their refitted constants.
 #'
 #' @param fit A fit from [beamsieve()]. Its rows, weights, groups and options are used again.
 #' @param n_splits Number of refits. Their seeds follow from the fit's `random_state`.

@@ -32,6 +32,6 @@ read_family <- function(family, response, call) {
 }
 
 # Only a survival model has no intercept, since its baseline hazard takes that part.
-is_survival <- function(fit) !"(Intercept)" %in% colnames(rbind(fit$coefficients))
+is_survival <- function(fit) is.null(fit[["errors"]]) && !"(Intercept)" %in% colnames(rbind(fit$coefficients))
 
 has_several_outputs <- function(fit) is.matrix(fit$coefficients)

@@ -11,6 +11,7 @@
 #' @param ... Must be empty.
 #' @return `equation()` returns a string and `equations()` a string that prints as lines. `summary()` returns a list
 #'   of `equation`, `table` and `statement`. `coef()` returns a named vector, or for three or more classes a matrix.
+#'   For a template it has the constants, as for [nls()].
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Volume ~ ., trees)
 #' equation(fit)
@@ -84,7 +85,7 @@ print.summary.beamsieve <- function(x, digits = 4, ...) {
 #' @export
 coef.beamsieve <- function(object, complete = TRUE, ...) {
   refuse_dots(...)
-  object$coefficients
+  if (isTRUE(object$is_template)) stats::setNames(object$constants$estimate, object$constants$name) else object$coefficients
 }
 
 #' @rdname equation

@@ -71,7 +71,8 @@ draw <- function(picture) {
     ggplot2::scale_colour_manual(values = colours, guide = if (length(colours) > 1) "legend" else "none") +
     list(if (picture$x_scale == "log") ggplot2::scale_x_log10(), if (picture$y_scale == "log") ggplot2::scale_y_log10()) +
     ggplot2::labs(title = picture$title, x = picture$x_label, y = picture$y_label, colour = NULL) +
-    ggplot2::theme_minimal()
+    ggplot2::theme_minimal() +
+    ggplot2::theme(plot.caption = ggplot2::element_text(hjust = 0, size = 10))
 }
 
 bar_layers <- function(table, colours) {
@@ -103,17 +104,15 @@ bar_layers <- function(table, colours) {
 line_layers <- function(table, colours) {
   mapping <- ggplot2::aes(.data$x, .data$y, colour = .data$series)
   list(
-    ggplot2::geom_line(mapping, table),
+    if (nrow(table) > 1) ggplot2::geom_line(mapping, table),
     ggplot2::geom_point(mapping, table),
     ggplot2::geom_point(mapping, table[table$marked, ], shape = 1, size = 5, stroke = 1.2, colour = colours[2]),
     ggplot2::scale_x_continuous(breaks = function(limits) unique(round(pretty(limits)))),
     if (!is.null(table[["label"]])) {
       list(
-        ggplot2::geom_text(ggplot2::aes(.data$x, .data$y, label = .data$x), table, size = 3, hjust = -1, vjust = -1),
-        ggplot2::annotate(
-          "text", Inf, Inf,
-          label = paste0(table$x, ": ", table$label, collapse = "\n"), size = 3, hjust = 1, vjust = 1
-        )
+        ggplot2::geom_text(ggplot2::aes(.data$x, .data$y, label = substr(.data$label, 1, 1)), table, vjust = -1.2),
+        ggplot2::scale_y_continuous(expand = ggplot2::expansion(0.12)),
+        ggplot2::labs(caption = paste(table$label, collapse = "\n"))
       )
     }
   )

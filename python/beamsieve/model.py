@@ -23,7 +23,8 @@ from .certify.scope import COLUMNS
 from .errors import ExtrapolationWarning, InputError, LimitError, listing, warn
 from .families.family import Family
 from .families.outcome import BaselineHazard
-from .forms.estimate import Estimate, Quoted, rounded
+from .forms.digits import rounded
+from .forms.estimate import Estimate, Quoted
 from .forms.probing import FAR
 from .table.containers import read_frame
 from .table.encoding import Encoding, Table
@@ -74,6 +75,7 @@ class Evidence:
     caveat: str = ""  # why there is no scope
     ties: Sequence[Tie] = ()
     is_weighted: bool = False
+    n_incomplete: int = 0  # rows dropped because they lack a number that the equation reads
     relative_gain: float = 0.0  # nats by which relative errors would have fitted better
     is_selected: bool = False  # the user picked the equation from the front
 

@@ -15,6 +15,7 @@ OPTIONS = [
     {"binary_ops": ()}, {"unary_ops": ()}, {"required": "c0"}, {"selection_holdout": 0.95}, {"selection_holdout": 0.05},
     {"target_fdr": 0.9, "selection_correction": "bh"}, {"parsimony_tol": 0}, {"shrinkage": False}, *[{}] * 8,
 ]  # fmt: skip
+FORM_OPTIONS = [{}, {}, {"errors": "auto"}, {"errors": "relative"}, {"fit_intercept": False}]
 
 
 def awkward_column(rng, n):
@@ -41,6 +42,9 @@ def test_awkward_fit(seed):
     eta = (ranks / (1 + ranks.max(axis=0).clip(0))).prod(axis=1) * rng.choice([0, 5, 300])
     y = eta if family == "gaussian" and seed % 2 else draw_target(family, eta.clip(-30, 30), rng)
     options = {key: value for index in rng.integers(0, len(OPTIONS), 3) for key, value in OPTIONS[index].items()}
+    if family == "gaussian":
+        options |= FORM_OPTIONS[seed // 5 % len(FORM_OPTIONS)]
+        y = np.exp(y / np.abs(y).max(initial=1e-9)) if "errors" in options else y
     weights = rng.exponential(size=n) * (rng.random(n) < 0.9) if rng.random() < 0.3 else None
     groups = rng.integers(0, n // 2, n) if rng.random() < 0.3 else None
     try:
@@ -55,4 +59,5 @@ def test_awkward_fit(seed):
     tests = model.selection_report_ + (model.column_report_ or []) if model.model_.evidence.rows.screen else []
     assert all(0 < row["p_value"] <= row["q_value"] + 1e-12 <= 1 + 1e-12 for row in tests)
     assert str(model.summary()) and model.equations() and model.latex()
+    assert all(model.select(place).summary() for place in range(len(model.front_ or ())))
     assert storage.loads(storage.dumps(model.model_))[0].formulas == model.formulas()

@@ -153,3 +153,39 @@ test_that("fits saved by earlier format versions open whole", {
   }
   expect_error(tidy(saved$fits$gaussian, conf.level = 0.9), "95% intervals only")
 })
+
+test_that("a template gives what nls and lm give", {
+  treated <- Puromycin[1:12, ]
+  fit <- beamsieve(rate ~ conc, treated, template = rate ~ V * conc / (K + conc), start = c(K = 1))
+  judge <- nls(rate ~ V * conc / (K + conc), treated, list(V = 200, K = 0.1))
+  expect_equal(as.matrix(tidy(fit)[c("estimate", "std.error")]), coef(summary(judge))[, 1:2], tolerance = 1e-4, ignore_attr = TRUE)
+  expect_identical(fit$constants$name, c("V", "K"))
+  for (generic in list(coef, vcov, sigma, deviance, df.residual)) expect_equal(generic(fit), generic(judge), tolerance = 1e-4)
+  expect_equal(fitted(lm(formula(fit), treated)), fitted(fit), ignore_attr = TRUE)
+
+  line <- beamsieve(dist ~ speed, cars, template = "a + b * speed", weights = 1 / speed)
+  judge <- lm(dist ~ speed, cars, weights = 1 / speed)
+  expect_equal(confint(line, level = 0.9), confint(judge, level = 0.9), ignore_attr = "dimnames")
+  new <- data.frame(speed = c(5, 20))
+  for (interval in c("confidence", "prediction")) {
+    expect_equal(
+      predict(line, new, interval = interval, level = 0.8, weights = 1 / new$speed),
+      predict(judge, new, interval = interval, level = 0.8, weights = 1 / new$speed),
+      ignore_attr = TRUE
+    )
+  }
+  expect_error(beamsieve(rate ~ conc, Puromycin, template = ~ V * conc + state), "`state`", class = "beamsieve_input_error")
+})
+
+test_that("each rival is a whole fit, and every picture of a law draws", {
+  fit <- beamsieve(rate ~ conc, Puromycin[1:12, ])
+  rivals <- front(fit)
+  for (i in seq_len(nrow(rivals))) {
+    rival <- select_equation(fit, i)
+    expect_true(startsWith(equation(rival), rivals$equation[i]))
+    expect_equal(fitted(rival), predict(rival, Puromycin[1:12, ]))
+    expect_equal(rival$constants$estimate, unname(rivals$constants[[i]]))
+  }
+  expect_error(select_equation(fit, 0), "`i`", class = "beamsieve_input_error")
+  for (type in c("auto", "residuals", "front")) expect_no_warning(ggplot2::ggplot_build(ggplot2::autoplot(fit, type)))
+})

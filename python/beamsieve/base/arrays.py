@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray
+FAR_FROM_ZERO = 0.2  # the ratio of range to size
 RANK = 1e-10  # a direction with less than this share of a block's variance is rounding error
 
 
@@ -35,6 +36,12 @@ def whitener(features: Array, size: float = 0.0) -> Array:
 def has_middle(values: Array) -> Array:
     """Marks the rows with more than two values."""
     return ((values > values.min(axis=1, keepdims=True)) & (values < values.max(axis=1, keepdims=True))).any(axis=1)
+
+
+def is_far_from_zero(values: Array) -> Array:
+    """Whether zero is an arbitrary origin for each row's values, as it is for years and timestamps."""
+    low, high = values.min(axis=-1), values.max(axis=-1)
+    return high - low < FAR_FROM_ZERO * np.minimum(np.abs(low), np.abs(high))
 
 
 def largest(scores: Array, count: int) -> Array:

@@ -14,7 +14,7 @@ from ..errors import InputError, listing, quietly
 from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
 from ..families.registry import FAMILIES, default_family
 from ..fit.assemble import fit_equation
-from ..fit.given_form import has_gaps
+from ..fit.gaps import has_gaps
 from ..fit.options import OPTION_NAMES, Options, checked
 from ..formulas import scoring, search, weights
 from ..formulas.pool import Pool
@@ -94,7 +94,9 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
         "r_terms": r_code.r_formula_terms(model, dict(expressions)),
         "coefficients": np.column_stack([model.intercept, model.slopes]),
         "equation": text.equation(model),
+        "is_template": evidence.caveat == TEMPLATE,
         "errors": (model.estimate and model.estimate.errors) or None,
+        "spread": model.estimate.spread if model.estimate and model.estimate.errors else None,
         "constants": table_to_r(model.constants()),
         "column_report": table_to_r(evidence.columns),
         "selection_report": table_to_r(evidence.selection),
@@ -143,8 +145,8 @@ def _used(model: Model, rows: Plain) -> tuple[Training, Array]:
     with quietly():
         training = _training(rows)
         is_used = ~training.frame.index.isin(model.evidence.discounted)
-        if model.evidence.caveat == TEMPLATE:
-            is_used &= ~has_gaps(model.encoding.replay(training.frame, model.sources), model.feature_ranges)
+        if model.evidence.n_incomplete:
+            is_used &= ~has_gaps(model.encoding.replay(training.frame, model.sources), model.sources)
     return training, np.flatnonzero(is_used)
 
 
@@ -177,6 +179,12 @@ def predict_interval(model: str, table: Plain, offset: Any, weights: Any, kind: 
     sides = np.vstack([linear, interval(loaded, columns, linear, kind, level, column_from_r(weights), "interval")])
     responses = [loaded.response(side[None]).reshape(len(side), -1)[:, -1] for side in sides]
     return {"link": sides.T, "response": np.transpose(responses)}
+
+
+def constants(model: str, level: Any) -> Plain:
+    estimate = estimate_for(loaded := _loaded(model), "intervals", "object")
+    rows, order = loaded.constants(checks.proportion("level", level)), estimate.order
+    return {"table": table_to_r(rows), "covariance": estimate.covariance[np.ix_(order, order)]}
 
 
 def front(model: str) -> Plain:

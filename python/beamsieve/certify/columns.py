@@ -24,6 +24,7 @@ SHARES = {
     "given": 6,
     "order": 2,
     "order given": 2,
+    "order shape": 2,
     "shape": 3,
     "logs given": 1,
     "products": 1,
@@ -99,7 +100,11 @@ def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate
 
     if n <= MAX_ORDERED_ROWS and sample.outcome.measured and sample.groups is None and len(numbers):
         ranks = _Ranks(rows)
-        tests["order"][numbers] = ranks.null.alone(ranks.values([blocks[place][0] for place in numbers])[:, None])
+        ordered = ranks.values([blocks[place][0] for place in numbers])
+        tests["order"][numbers] = ranks.null.alone(ordered[:, None])
+        if n <= 2 * FEW_ROWS:
+            bent = ranks.null.alone(_powers(standardise(ordered)[0]))
+            tests["order shape"][numbers] = np.where(has_middle(ordered), bent, np.nan)
         tests["order given"][clearest] = _given_each_other(ranks, [blocks[place] for place in clearest])
         tests["order given"][~is_number] = np.nan
     if _Logs.apply_to(sample):
@@ -185,14 +190,18 @@ class _Logs(_Rows):
         return values
 
 
+def _powers(trend: Array) -> Array:
+    return np.cumprod(np.repeat(trend[:, None], BEND_DEGREE, axis=1), axis=1)
+
+
 def _numbers(rows: _Rows, features: list[int]) -> dict[str, Array]:
     """The tests of numeric columns on their own. They read ranks, so no far value can carry one."""
     ranks = midranks(rows.values(features))
     trend, can_bend = standardise(ranks)[0], has_middle(ranks)
-    powers = np.repeat(trend[:, None], BEND_DEGREE, axis=1)
-    for degree in range(1, BEND_DEGREE):
-        powers[:, degree] *= powers[:, degree - 1]
-    found = {"trend": rows.null.alone(trend[:, None]), "shape": np.where(can_bend, rows.null.alone(powers), np.nan)}
+    found = {
+        "trend": rows.null.alone(trend[:, None]),
+        "shape": np.where(can_bend, rows.null.alone(_powers(trend)), np.nan),
+    }
     if rows.sample.groups is None:
         found["neighbours"] = np.where(can_bend, _neighbours_agree(ranks, rows.null), np.nan)
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..base.runtime import Mapper, Report
-from ..certify.columns import ColumnCertificate, examine_columns, joint_p_value
+from ..certify.columns import FEW_ROWS, ColumnCertificate, examine_columns, joint_p_value
 from ..certify.reliance import reliance
 from ..certify.scope import COLUMNS, FEW_GROUPS, MIN_GROUPS, UNTESTED
 from ..certify.screen import Certificate
@@ -58,6 +58,8 @@ def select(units: Sample, outliers: Outliers, options: Options, mapper: Mapper, 
     if not shortened.terms and not caveat:
         kept = "has only the required terms" if units.required else "is intercept-only"
         hint = " Weights are relative: if they count cases, give each case a row." * bool(np.ptp(units.outcome.weight))
+        if units.outcome.quadratic and units.outcome.n <= 2 * FEW_ROWS:
+            hint += " So few rows can hide a real curve, which a `template` would still fit."
         warn(
             f"No column was certified at `target_fdr` {options.target_fdr:g}, so the model {kept}.{hint}",
             NoDiscoveriesWarning,

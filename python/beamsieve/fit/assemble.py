@@ -10,7 +10,8 @@ from .._version import __version__
 from ..base.runtime import arithmetic, threads
 from ..errors import InputError
 from ..families.registry import FAMILIES
-from ..forms.estimate import Estimate, estimate_of, rounded, summary_of_values, term_summary
+from ..forms.digits import rounded
+from ..forms.estimate import Estimate, estimate_of, summary_of_values, term_summary, under_relative_errors
 from ..forms.fitting import Fitted
 from ..forms.lifting import form_of_terms
 from ..model import Model, Tie
@@ -23,6 +24,7 @@ from ..terms.tree import Term, reads
 from .all_rows import by_weakest_column
 from .contest import Rival
 from .evidence import evidence_of
+from .gaps import without_gaps
 from .options import OPTION_NAMES, Options
 from .pipeline import Result, run
 from .result import Selection
@@ -45,6 +47,7 @@ def fit_equation(training: Training, options: Options, target: str) -> Model:
     if options.template is None:
         training.refuse_few_rows()
     with arithmetic(), threads(options.n_jobs) as mapper:
+        training = without_gaps(training, options, mapper)
         return _assemble(run(training, options, mapper), training, options, target)
 
 
@@ -67,6 +70,8 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
             own = _estimate_at(result.distinct, chosen.terms, refitted, training.family.has_intercept, weight_scale)
     else:
         own, equation = estimated(verdict.winner), verdict.winner.fitted.equation
+        if verdict.noise is not None:
+            own = under_relative_errors(own, verdict.winner.fitted, verdict.noise, weight_scale)
         terms, slopes, intercept = equation.terms, np.array([equation.slopes]), np.array([equation.intercept])
         eta = intercept[:, None] + slopes @ final.values(terms)
         result = result._replace(selection=_with_terms(chosen, final, terms[len(final.required) :], own.digits))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import has_middle, standardise
-from ..forms.fitting import CONSTANT, RELATIVE, Fitted, Scale
+from ..forms.fitting import CONSTANT, RELATIVE, Fitted
 from ..forms.form import EXPONENT, PHASE, SCALE, Form
 from ..forms.lifting import form_of_terms
 from ..forms.probing import is_determined, stays_positive
@@ -50,7 +50,8 @@ class Contest:
 
     def __init__(self, sample: Sample, options: Options, features: Sequence[int]) -> None:
         self.sample, self.options, self.features = sample, options, features
-        self.scale, self.rivals = Scale(sample.outcome), list[Rival]()
+        self.rivals: list[Rival] = []
+        self.tried: list[Rival] = []  # the new forms, admitted or not
         self.relative_gain = 0.0  # nats by which relative errors fit a shrunken equation better
         self.grammar = grammar_of(options, sample.table.encoding)
         self.dimensions = binding_dimensions(options, sample, {sample.table.sources[j] for j in features})
@@ -66,11 +67,7 @@ class Contest:
         if all(len(fitted.form.features) <= 1 for fitted in incumbents):
             return ranked[0]
         limit = min(map(_aic, incumbents))
-        return next(rival for rival in ranked if _aic(rival.fitted) <= limit or self.explained(rival) > CERTAIN)
-
-    def explained(self, rival: Rival) -> float:
-        """R², on the scale of the rival's own errors."""
-        return 1 - rival.fitted.deviance / self.scale.null[1 * rival.fitted.is_relative]
+        return next(rival for rival in ranked if _aic(rival.fitted) <= limit or rival.fitted.explained > CERTAIN)
 
     def kinds(self, is_scarce: bool = False) -> list[Kind]:
         """Those that the options allow. Under constant errors an intercept is harmless unless rows are scarce."""
@@ -85,8 +82,9 @@ class Contest:
 
     def weighed(self, fitted: Fitted, structure: float) -> Rival:
         terms, slopes, _ = fitted.equation
-        cost = float(self.scale.cost(np.array(fitted.deviance), np.array(fitted.is_relative), len(fitted.form.free)))
-        cost += len({j for term in terms for j in reads(term)}) * feature_fee(len(self.sample.table.sources))
+        cost = fitted.cost + len({j for term in terms for j in reads(term)}) * feature_fee(
+            len(self.sample.table.sources)
+        )
         cost += TERM_RATE * structure + SIGN_PRICE * sum(slope < 0 for slope in slopes)
         if len(self.features) > 1:
             # Among several columns some product can usually single out an outlier.
@@ -116,20 +114,29 @@ class Contest:
 
     def enter(self, rival: Rival) -> bool:
         """Admits a rival, unless its errors are relative and it could predict a negative value."""
+        if self.options.fit_intercept == "auto" and not rival.kind.has_intercept and not rival.fitted.explained > 0.5:
+            return False  # its terms would only stand in for the intercept
         is_admitted = bool(np.isfinite(rival.cost)) and (not rival.fitted.is_relative or stays_positive(rival.fitted))
         self.rivals += [rival] * is_admitted
         return is_admitted
 
-    def enter_new(self, rival: Rival) -> None:
-        """A form that the forward step has not seen must also obey the options, and be safe on new rows."""
+    def is_sound(self, rival: Rival) -> bool:
+        """Whether terms that the forward step has not seen obey the options, and are safe on new rows."""
         terms = rival.fitted.equation.terms[len(self.sample.required) :]
-        if (
+        return bool(
             terms
             and np.isfinite(rival.cost)
             and all(map(self.grammar.allows, terms))
             and (self.dimensions is None or all(map(self.dimensions.matches_target, terms)))
             and is_determined(rival.fitted)
-            and (self.explained(rival) > PRECISE or np.isfinite(self.sample.plausible(terms)).all())
+        )
+
+    def enter_new(self, rival: Rival) -> None:
+        """Short of a law, a new form must also be defined where the next rows are likely to lie."""
+        terms = rival.fitted.equation.terms
+        self.tried += [rival] * bool(np.isfinite(rival.cost))
+        if self.is_sound(rival) and (
+            rival.fitted.explained > PRECISE or np.isfinite(self.sample.plausible(terms)).all()
         ):
             self.enter(rival)
 

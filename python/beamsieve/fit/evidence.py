@@ -58,6 +58,7 @@ def evidence_of(
         columns=_column_results(chosen, final),
         caveat=chosen.caveat,
         ties=ties,
+        n_incomplete=training.n_incomplete,
         relative_gain=result.verdict.relative_gain if result.verdict else 0.0,
         is_weighted=bool(training.mean_weight),
     )

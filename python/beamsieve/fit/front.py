@@ -1,12 +1,14 @@
 """Settles the form of a measurement's equation, and lists the best rival at each complexity."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.runtime import Mapper, Report
 from ..errors import InputError
+from ..forms.digits import outline
 from ..forms.fitting import RELATIVE, TIE, Fitted
 from ..rows.outliers import Outliers
 from ..rows.sample import Sample
@@ -21,6 +23,7 @@ from .slips import without_slips
 
 MOST_PREFIXES = 4
 MOST_TIES = 3
+PLAIN_CONSTANTS = 3
 
 
 class Verdict(NamedTuple):
@@ -29,6 +32,7 @@ class Verdict(NamedTuple):
     ties: list[Rival]
     stands: bool  # the winner is the forward step's equation as it was
     relative_gain: float = 0.0  # nats by which relative errors would fit better
+    noise: Fitted | None = None  # the fit under relative errors, if intervals are to allow for them
 
 
 def refuse_relative(sample: Sample, options: Options) -> None:
@@ -66,6 +70,12 @@ def settle(
             raise InputError(
                 "No column was certified, so without `fit_intercept` there is no equation.", "fit_intercept"
             )
+        if not can_search and options.fit_intercept is False and contest.winner.fitted.form.n_inner:
+            raise InputError(
+                "The constants in these terms were fixed beside an intercept before the screen, so `fit_intercept` "
+                "cannot remove it. Leave `selection_holdout` as it is by default.",
+                "fit_intercept",
+            )
         return contest
 
     def judges(contest: Contest) -> list[Fitted]:
@@ -77,7 +87,10 @@ def settle(
             or (winner.is_incumbent and winner.kind == USUAL and len(features) > 1)
         ):
             return []
-        return [winner.fitted, *[rival.fitted for rival in contest.ranked if rival.fitted.is_relative][:1]]
+        # A flexible form can bend to a slip that a plain one exposes.
+        ranked = sorted((*contest.rivals, *contest.tried), key=attrgetter("cost"), reverse=True)
+        plain = {each.kind.is_relative: each.fitted for each in ranked if len(each.fitted.form.free) <= PLAIN_CONSTANTS}
+        return [winner.fitted, *plain.values()]
 
     marked = np.isin(units.rows, chosen.mistyped)
     contest, is_slip = without_slips(units, marked, contest_on, judges)
@@ -100,7 +113,8 @@ def _rivals(contest: Contest, path: Sequence[Term]) -> list[Rival]:
         contest.enter(contest.as_they_are(path[:size], winner.kind))
     # A saved model holds nothing of the columns that its equation does not read.
     read = {j for term in winner.fitted.equation.terms for j in reads(term)}
-    kept = (each for each in contest.ranked if all(read.issuperset(reads(t)) for t in each.fitted.equation.terms))
+    useful = (each for each in contest.ranked if each.fitted.explained > 0)
+    kept = (each for each in useful if all(read.issuperset(reads(t)) for t in each.fitted.equation.terms))
     return _distinct([winner, *kept])
 
 
@@ -114,7 +128,8 @@ def _distinct(rivals: Sequence[Rival]) -> list[Rival]:
 
 
 def _is_same(one: Rival, other: Rival) -> bool:
-    if (one.fitted.form.tree, one.fitted.form.free) == (other.fitted.form.tree, other.fitted.form.free):
+    first, second = ({*map(outline, each.fitted.equation.terms)} for each in (one, other))
+    if first == second and one.kind.has_intercept == other.kind.has_intercept:
         return True
     change = (one.fitted.mean - other.fitted.mean) * other.fitted.root
     return len(one.fitted.form.free) == len(other.fitted.form.free) and change @ change <= 0.01 * other.fitted.variance

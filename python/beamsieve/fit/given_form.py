@@ -4,18 +4,16 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..base.arrays import Array
 from ..certify.scope import TEMPLATE
 from ..certify.screen import Certificate
 from ..errors import DataWarning, InputError, listing, warn
 from ..forms.fitting import CONSTANT, RELATIVE, Fitted
 from ..forms.form import Form
-from ..forms.starts import fit_from_nothing
-from ..forms.template import read_form
+from ..forms.starts import Bounds, fit_from_nothing
+from ..forms.template import read_template
 from ..rows.outliers import Outliers
 from ..rows.sample import Sample
 from ..selection.path import Path
-from ..table.encoding import Table
 from .choose import Shortened
 from .contest import Rival
 from .front import Verdict, refuse_relative
@@ -23,18 +21,12 @@ from .options import Options, stream
 from .result import Selection
 from .slips import without_slips
 
-# A given form is expected to match least squares, so relative errors must be a million times likelier.
-DECISIVE = np.log(1e6)
+# A given form is expected to give the constants of least squares, unless relative errors are a billion times likelier.
+DECISIVE = np.log(1e9)
 
 
-def has_gaps(table: Table, features: Iterable[int]) -> Array:
-    """Marks the rows that lack one of those numbers. A stand-in would bend the curve."""
-    read = [table.encoding.features[j] for j in features]
-    return np.isnan(table.coded(sorted({feature.source for feature in read if feature.role == "value"}))).any(axis=0)
-
-
-def _limits(form: Form, options: Options) -> dict[str, tuple[float, float]]:
-    names, start = [constant.name for constant in form.constants], options.start or {}
+def _bounds(form: Form, fixed: Iterable[str], options: Options) -> Bounds:
+    names, start = [*(constant.name for constant in form.constants), *fixed], options.start or {}
     for argument in ("start", "bounds"):
         if unknown := [name for name in getattr(options, argument) or () if name not in names]:
             raise InputError(
@@ -50,16 +42,16 @@ def _limits(form: Form, options: Options) -> dict[str, tuple[float, float]]:
     return limits
 
 
-def _fit(form: Form, sample: Sample, options: Options) -> list[Fitted]:
+def _fit(form: Form, sample: Sample, bounds: Bounds, options: Options) -> list[Fitted]:
     """The fit to use, and then any under the other kind of error."""
     if sample.outcome.n <= len(form.constants):
         raise InputError(
             f"`template` has {len(form.constants)} constants, so it needs more rows than the {sample.outcome.n} here.",
             "template",
         )
-    limits, can_be_relative = _limits(form, options), options.errors != CONSTANT and sample.outcome.y.min() > 0
+    can_be_relative = options.errors != CONSTANT and sample.outcome.y.min() > 0
     fits = [
-        fit_from_nothing(form, sample, is_relative, options.start or {}, limits, stream(options, "starts"))
+        fit_from_nothing(form, sample, is_relative, options.start or {}, bounds, stream(options, "starts"))
         for is_relative in [False] * (options.errors != RELATIVE) + [True] * bool(can_be_relative)
     ]
     found = [fit for fit in fits if fit is not None]
@@ -73,26 +65,36 @@ def _fit(form: Form, sample: Sample, options: Options) -> list[Fitted]:
     return sorted(found, key=lambda fit: fit.misfit + DECISIVE * fit.is_relative)
 
 
-def fit_template(everything: Sample, options: Options) -> tuple[Sample, Selection, Verdict]:
-    """Also the rows that have what the form needs."""
-    form = read_form(options.template or "", everything.table.encoding)
-    if (gaps := has_gaps(everything.table, form.features)).any():
-        warn(f"Dropped {gaps.sum()} row(s) with a missing value in a column that `template` reads.", DataWarning)
-    units = everything.without(gaps)
-    refuse_relative(units, options)
-    nothing: Array = np.zeros(everything.outcome.n, dtype=bool)
-    is_active = options.outliers == "discount"
-    extremes = Outliers(nothing, frozenset(), is_active).with_extremes(units).marked[units.rows]
-    fits, is_slip = without_slips(
-        units, extremes, lambda rows: _fit(form, rows, options), lambda fits: fits * is_active
-    )
-    best = fits[0]
-    if open_ := [each.name for each, size in zip(form.constants, best.inverse.diagonal()) if np.isinf(size)]:
+def _warn_of_constants(fitted: Fitted, bounds: Bounds) -> None:
+    constants = fitted.form.constants
+    if undetermined := [each.name for each, size in zip(constants, fitted.inverse.diagonal()) if np.isinf(size)]:
         warn(
-            f"The rows do not determine {listing(open_)}: other values fit as well. If one is meant to be a column, "
-            "check its spelling.",
+            f"The rows do not determine {listing(undetermined)}: other values fit as well. If one is meant to be a "
+            "column, check its spelling.",
             DataWarning,
         )
+    errors = np.nan_to_num(np.sqrt(fitted.inverse.diagonal() * fitted.variance), posinf=0)
+    if held := [
+        each.name
+        for each, error in zip(constants, errors)
+        if any(abs(each.value - edge) <= 1e-6 * error for edge in bounds.get(each.name, ()))
+    ]:
+        warn(f"{listing(held)} ended on `bounds`, so standard errors and intervals do not hold.", DataWarning)
+
+
+def fit_template(units: Sample, options: Options) -> tuple[Selection, Verdict]:
+    fixed = {name: low for name, (low, high) in (options.bounds or {}).items() if low == high and low is not None}
+    form = read_template(options.template or "", units.table.encoding, fixed)
+    bounds = _bounds(form, fixed, options)
+    refuse_relative(units, options)
+    outliers = Outliers(np.zeros(units.outcome.n, dtype=bool), frozenset(), options.outliers == "discount")
+    (best, *others), is_slip = without_slips(
+        units,
+        outliers.with_extremes(units).marked,
+        lambda rows: _fit(form, rows, bounds, options),
+        lambda fits: fits * outliers.judges_targets,
+    )
+    _warn_of_constants(best, bounds)
     winner, empty = Rival(best, 0.0, 0.0), np.empty(0)
     selection = Selection(
         terms=best.equation.terms,
@@ -101,14 +103,13 @@ def fit_template(everything: Sample, options: Options) -> tuple[Sample, Selectio
         shortened=Shortened([], Path([], [], 0)),
         found=[],
         scope=None,
-        outliers=Outliers(nothing, frozenset(), False),
+        outliers=outliers,
         mistyped=units.rows[is_slip],
         n_searched=0,
         n_tested=0,
         caveat=TEMPLATE,
     )
-    return (
-        units,
-        selection,
-        Verdict(winner, [winner], [], False, best.misfit - fits[-1].misfit if fits[-1].is_relative else 0.0),
-    )
+    # With groups the intervals allow for any pattern of errors already.
+    can_allow = units.groups is None and np.isfinite(best.inverse).all() and best.mean.min() > 0
+    noise = next((fit for fit in others if can_allow and fit.is_relative and fit.misfit < best.misfit), None)
+    return selection, Verdict(winner, [winner], [], stands=False, noise=noise)

@@ -177,9 +177,9 @@ def _bounds(name: str, pair: Any) -> list[float | None]:
     """None stands for no bound, since a saved model cannot hold infinity."""
     if isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 and all(isinstance(v, Real | None) for v in pair):
         low, high = (edge if value is None else float(value) for value, edge in zip(pair, (-np.inf, np.inf)))
-        if low < high:
+        if low <= high and low < np.inf and high > -np.inf:
             return [value if np.isfinite(value) else None for value in (low, high)]
-    raise checks.refuse("bounds", pair, f"a lower and then a higher limit for `{name}`")
+    raise checks.refuse("bounds", pair, f"a lower and then an upper limit for `{name}`")
 
 
 def _units(units: Any) -> dict[str, str] | list[str | None] | None:

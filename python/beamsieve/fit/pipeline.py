@@ -8,6 +8,7 @@ from ..base.runtime import Mapper, reporter
 from ..certify.records import RowCounts
 from ..certify.scope import DEPENDENT
 from ..errors import InputError
+from ..forms.template import names_in
 from ..rows.copies import merge_copies
 from ..rows.dependence import shows_dependence
 from ..rows.outliers import Outliers, unexplained, warn_of_rows
@@ -30,24 +31,24 @@ class Result(NamedTuple):
 
 
 def run(training: Training, options: Options, mapper: Mapper) -> Result:
-    everything = open_sample(training, options.required or ())
+    everything = open_sample(training, options.required or (), names_in(options.template or ""))
     verdict: Verdict | None
     if options.template is None:
         units, stand_ins = merge_copies(everything)
         chosen, verdict = _search(everything, units, options, mapper)
     else:
-        everything, chosen, verdict = fit_template(everything, options)
+        chosen, verdict = fit_template(everything, options)
         units, stand_ins = everything, everything.rows
 
     # Copies share the fate of the row that stands for them.
     is_discounted = np.isin(stand_ins, chosen.mistyped)
     final, labels = everything.without(is_discounted), training.frame.index
     has_restored_rows = chosen.outliers.marked[units.rows].sum() > len(chosen.mistyped)
-    is_judged = has_restored_rows and (
-        verdict is None or (verdict.winner.is_incumbent and not verdict.winner.kind.is_relative)
-    )
-    missed = final.rows[unexplained(final, chosen.terms)] if is_judged else []
-    warn_of_rows(discounted := labels[everything.rows[is_discounted]], labels[missed])
+    judged, terms = final, chosen.terms
+    if verdict is not None and not verdict.stands:
+        judged, terms = verdict.winner.fitted.reweighted, verdict.winner.fitted.equation.terms[len(final.required) :]
+    missed = judged.rows[unexplained(judged, terms)] if has_restored_rows else []
+    warn_of_rows(discounted := labels[is_discounted], labels[missed])
     rows = RowCounts(
         used=final.outcome.n,
         search=chosen.n_searched,

@@ -10,7 +10,6 @@ from ..base.arrays import has_middle
 from ..families.gaussian import Gaussian
 from ..forms.fitting import RELATIVE, Fitted
 from ..forms.lifting import power_law
-from ..forms.probing import is_determined
 from ..rows.sample import Sample
 from ..search.curves.curve import form_of
 from ..search.curves.library import Library
@@ -51,7 +50,7 @@ def hold_contest(
         _enter_curves(contest, terms)
         # The beam search took errors to be constant, so it saw little of the small values.
         leader = contest.winner
-        is_worthwhile = options.errors == RELATIVE or contest.explained(leader) > PRECISE
+        is_worthwhile = options.errors == RELATIVE or leader.fitted.explained > PRECISE
         if is_worthwhile and leader.fitted.is_relative and len(features) > 1 and not _is_settled(leader):
             found = search(leader.fitted.reweighted)
             for kind in (kind for kind in contest.kinds() if kind.is_relative and found):
@@ -61,7 +60,7 @@ def hold_contest(
 
 def _is_law(contest: Contest, rival: Rival) -> bool:
     """On a long table it takes precise data to tell a law from its approximations."""
-    return contest.explained(rival) > (LAWFUL if contest.sample.outcome.n <= CURVE_ROWS else PRECISE)
+    return rival.fitted.explained > (LAWFUL if contest.sample.outcome.n <= CURVE_ROWS else PRECISE)
 
 
 def _enter_incumbent(contest: Contest, terms: Sequence[Term], is_shrunk: bool, can_move: bool) -> None:
@@ -90,7 +89,7 @@ def _enter_incumbent(contest: Contest, terms: Sequence[Term], is_shrunk: bool, c
         is_short = is_law and len(form.free) <= MOST_SNAPPED
         if can_move and not (is_shrunk and rival.kind == USUAL) and (form.n_inner or is_short) and place <= is_short:
             moved = contest.refitted(own, rival.kind, is_short)
-            if is_determined(moved.fitted) and contest.enter(moved._replace(is_incumbent=True)):
+            if contest.is_sound(moved) and contest.enter(moved._replace(is_incumbent=True)):
                 continue
         contest.enter(rival._replace(is_incumbent=True))
 
@@ -99,19 +98,23 @@ def _enter_power_laws(contest: Contest, search: Search) -> None:
     """Equations for the logarithm of the target, which cannot turn negative."""
     sample, features = contest.sample, contest.features
     logged = replace(sample, outcome=Gaussian(np.log(sample.outcome.y), sample.outcome.weight))
-    options: list[Sequence[Term]] = []
-    if len(features) <= min(MAX_FEATURES, sample.outcome.n - 4) and all(
-        has_middle(x[None]) and x.min() > 0 for x in map(sample.table.__getitem__, features)
-    ):
-        logs = [Call("log", Column(j)) for j in features]
-        options += [logs] * (logged.explained(logged.fit(logs)) > LAWFUL)
-    if contest.options.errors == RELATIVE:
-        options.append(search(logged) or [Column(features[0])])
-    kinds = contest.kinds(sample.outcome.n <= CURVE_ROWS)
-    for terms in options if not kinds[-1].has_intercept else ():
-        fitted = Fitted.of(power_law(sample, terms), sample, kinds[-1].is_relative)
+    if (kind := contest.kinds(sample.outcome.n <= CURVE_ROWS)[-1]).has_intercept:
+        return
+
+    def weighed(terms: Sequence[Term]) -> Rival:
+        fitted = Fitted.of(power_law(sample, terms), sample, kind.is_relative)
         rival = contest.weighed(fitted, TERM_PRICE + (READ_PRICE + 0.5) * len(terms))
-        contest.enter_new(contest.simplified(rival) if _is_law(contest, rival) else rival)
+        return contest.simplified(rival) if _is_law(contest, rival) else rival
+
+    if contest.options.errors == RELATIVE:
+        contest.enter_new(weighed(search(logged) or [Column(features[0])]))
+    is_few = len(features) <= min(MAX_FEATURES, sample.outcome.n - 4)
+    if is_few and all(has_middle(x[None]) and x.min() > 0 for x in map(sample.table.__getitem__, features)):
+        logs = [Call("log", Column(j)) for j in features]
+        if (explained := logged.explained(logged.fit(logs))) > LAWFUL:
+            contest.enter_new(weighed(logs))
+        elif explained > 0.5 and len(features) <= 2:
+            contest.tried.append(weighed(logs))  # a slip may be what spoils it
 
 
 def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
@@ -120,7 +123,8 @@ def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
     features = contest.features if len(contest.features) <= CURVE_FEATURES else leader.fitted.form.features
     is_short = sample.outcome.n <= CURVE_ROWS
     is_curve = len(sample.sources([*terms, *map(Column, features)])) == 1 and len(set(sample.table.sources)) <= 2
-    if not (is_curve or contest.explained(leader) > LAWFUL) or (_is_settled(leader) and not is_short):
+    is_lawful = leader.fitted.explained > LAWFUL
+    if not (is_short or not _is_settled(leader) if is_lawful else is_curve):
         return
     if len(features) > CURVE_FEATURES or not set(features) <= set(contest.features):
         return
@@ -152,7 +156,7 @@ def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
             Fitted.of(form_of(each.curve, library, sample), sample, each.curve.is_relative), each.price
         )
         contest.enter_new(contest.simplified(rival) if place < FINALISTS else rival)
-        if not place and options.fit_intercept == "auto" and contest.explained(rival) > EXACT:
+        if not place and options.fit_intercept == "auto" and rival.fitted.explained > EXACT:
             exact = form_of(each.curve._replace(has_intercept=False), library, sample)
             contest.enter_new(
                 contest.simplified(contest.weighed(Fitted.of(exact, sample, rival.kind.is_relative), each.price))

@@ -83,9 +83,9 @@ def solve_linear(
         errors = (outcome.y - mean) * roots(outcome, mean, is_relative)
         return coef, mean, deviances(outcome, mean, is_relative), errors
     share = part / mean
-    growth = np.exp(
-        np.where(is_relative, share * np.log(outcome.y / mean) @ outcome.weight / (share**2 @ outcome.weight), 0)
-    )
+    # One Newton step on the common scale of the linear constants, which the weights at `near` leave too small.
+    step = share * np.log(outcome.y / mean) @ outcome.weight / (share**2 @ outcome.weight + 1e-300)
+    growth = np.exp(np.where(is_relative, step, 0.0))
     coef, mean = coef * growth[:, None], known + part * growth[:, None]
     errors = np.where(is_relative[:, None], np.log(outcome.y / mean), outcome.y - mean) * np.sqrt(outcome.weight)
     return coef, mean, np.nan_to_num(row_dots(errors, errors), nan=np.inf, posinf=np.inf), errors

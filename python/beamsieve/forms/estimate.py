@@ -8,18 +8,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..base.arrays import Array, round_to_spread, row_dots
-from ..families.newton import Fit
+from ..families.newton import Fit, with_intercept
 from ..families.outcome import Outcome
 from ..rows.sample import Sample
 from ..selection.refit import jackknife_scores
-from ..terms.complexity import SIMPLE_NUMBERS, SIMPLE_POWERS
 from ..terms.evaluate import Columns
-from ..terms.tree import ONE, Call, Column, Product, Sum, Term, reads, substituted
+from ..terms.tree import ONE, Term, reads, substituted
+from .digits import inner_digits
 from .fitting import CONSTANT, RELATIVE, Fitted, inverse_information
 from .form import COEFFICIENT, Form
-
-MIN_DIGITS = 4
-TOLERANCE = 4e-4  # of the target's SD, or under relative errors of its value, for rounding the inner constants
 
 
 class Quoted(NamedTuple):
@@ -45,21 +42,28 @@ class Estimate(NamedTuple):
     complexity: float = 0.0
     misfit: float = 0.0  # nats, comparable among the estimates of one model
     cost: float = 0.0  # with the price of the form and its constants
+    plain_errors: Sequence[float] = ()  # of least squares, where `covariance` allows for relative errors
 
     def quantile(self, level: float) -> float:
         return float(stdtrit(self.freedom or np.inf, (1 + level) / 2))
+
+    @property
+    def order(self) -> list[int]:
+        """Of the free constants, as they are listed."""
+        return np.argsort([self.form.constants[i].kind != COEFFICIENT for i in self.form.free], kind="stable").tolist()
 
     def quoted(self, formulas: Sequence[str], level: float) -> list[Quoted]:
         """The coefficients first, each named after its term among `formulas`."""
         terms, seen = iter(formulas), Counter[str]()
         rows = []
-        for index, variance in zip(self.form.free, self.covariance.diagonal()):
-            name, kind, value, _ = self.form.constants[index]
+        errors = np.sqrt(self.covariance.diagonal()).tolist()
+        for index, error, shown in zip(self.form.free, errors, self.plain_errors or errors):
+            name, _, value, _ = self.form.constants[index]
             seen[name := name or next(terms)] += 1
-            half = self.quantile(level) * (error := float(np.sqrt(variance)))
+            half = self.quantile(level) * error
             name += f" ({seen[name]})" * (seen[name] > 1)
-            rows.append((kind != COEFFICIENT, Quoted(name, value, error, value - half, value + half)))
-        return [row for _, row in sorted(rows, key=lambda pair: pair[0])]
+            rows.append(Quoted(name, value, shown, value - half, value + half))
+        return [rows[place] for place in self.order]
 
     def variance_at(self, columns: Columns, n_rows: int) -> Array:
         """Of the form's value in each row, by the delta method."""
@@ -80,34 +84,10 @@ def term_summary(sample: Sample, terms: Sequence[Term]) -> Array:
     return np.array([summary_of_values(sample.values([term])[0]) for term in terms]).reshape(-1, 3).T
 
 
-def rounded(term: Term, digits: int) -> Term:
-    """The term with its long numbers cut to `digits`."""
-
-    def cut(number: float) -> float:
-        is_short = float(f"{number:.10g}") == number or abs(number) in (*SIMPLE_NUMBERS, *SIMPLE_POWERS)
-        return number if is_short else float(f"{number:.{digits}g}")
-
-    if isinstance(term, Column) or not digits:
-        return term
-    if isinstance(term, Call):
-        return Call(term.name, rounded(term.argument, digits))
-    pairs = tuple((rounded(child, digits), cut(number)) for child, number in term[0])
-    return Product(pairs) if isinstance(term, Product) else Sum(pairs, cut(term.shift))
-
-
-def _digits_needed(fitted: Fitted) -> int:
-    sample, (terms, slopes, _) = fitted.sample, fitted.equation
-    limit = TOLERANCE * (fitted.mean if fitted.is_relative else sample.outcome.y.std())
-    for digits in range(MIN_DIGITS, 16):
-        changed = [place for place, term in enumerate(terms) if rounded(term, digits) != term]
-        exact, short = (sample.values([rounded(terms[place], each) for place in changed]) for each in (0, digits))
-        if (np.abs(np.take(slopes, changed) @ (short - exact)) <= limit).all():
-            return digits
-    return 0
-
-
 def _covariance(slopes: Array, outcome: Outcome, eta: Array, groups: Array | None) -> tuple[Array, float | None]:
     """From the likelihood's curvature, or with groups from leaving each out. Also the degrees of freedom."""
+    first = int(not outcome.is_sum_over_rows)  # a partial likelihood expects the intercept that it ignores
+    slopes = with_intercept(slopes) if first else slopes
     sizes = np.abs(slopes).max(axis=1) + 1e-300
     design, at = slopes / sizes[:, None], outcome.expand(eta)
     fit = Fit(outcome, design, np.zeros((1, len(design))), eta, at, 0.0, True)
@@ -118,7 +98,7 @@ def _covariance(slopes: Array, outcome: Outcome, eta: Array, groups: Array | Non
         inverse, freedom = changes @ changes.T * (1 - 1 / changes.shape[1]), min(changes.shape[1] - 1, spare)
     else:
         inverse *= max(at.deviance / spare, 1e-300) if outcome.quadratic else outcome.excess_dispersion(at)
-    return inverse / sizes / sizes[:, None], freedom
+    return (inverse / sizes / sizes[:, None])[first:, first:], freedom
 
 
 def estimate_of(fitted: Fitted, weight_scale: float, is_rounded: bool = True) -> Estimate:
@@ -136,8 +116,23 @@ def estimate_of(fitted: Fitted, weight_scale: float, is_rounded: bool = True) ->
         errors="" if not outcome.quadratic else RELATIVE if fitted.is_relative else CONSTANT,
         covariance=covariance,
         freedom=freedom,
-        spread=float(np.sqrt(fitted.deviance / max(fitted.freedom, 1) * weight_scale)) if outcome.quadratic else 0.0,
-        digits=_digits_needed(fitted) if is_rounded else 0,
+        spread=_spread(fitted, weight_scale) if outcome.quadratic else 0.0,
+        digits=inner_digits(fitted) if is_rounded else 0,
         term_summary=term_summary(sample, terms),
         r2=float(outcome.explained(outcome.expand(eta).deviance, sample.null_deviance)),
     )
+
+
+def under_relative_errors(estimate: Estimate, plain: Fitted, noise: Fitted, weight_scale: float) -> Estimate:
+    """A least-squares estimate whose intervals hold if errors are as in the fit `noise`: a sandwich."""
+    influence = plain.inverse @ plain.slopes[plain.form.free] * plain.root**2 / noise.root
+    return estimate._replace(
+        errors=RELATIVE,
+        covariance=influence @ influence.T * noise.variance,
+        spread=_spread(noise, weight_scale),
+        plain_errors=np.sqrt(estimate.covariance.diagonal()).tolist(),
+    )
+
+
+def _spread(fitted: Fitted, weight_scale: float) -> float:
+    return float(np.sqrt(fitted.deviance / max(fitted.freedom, 1) * weight_scale))

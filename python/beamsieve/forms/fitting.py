@@ -99,8 +99,22 @@ class Fitted:
         return float(deviances(self.sample.outcome, self.mean[None], np.array([self.is_relative]))[0])
 
     @cached_property
+    def _scale(self) -> Scale:
+        return Scale(self.sample.outcome)
+
+    @cached_property
     def misfit(self) -> float:
-        return float(Scale(self.sample.outcome).misfit(np.array(self.deviance), np.array(self.is_relative)))
+        return float(self._scale.misfit(np.array(self.deviance), np.array(self.is_relative)))
+
+    @property
+    def cost(self) -> float:
+        """The misfit and the constants, in nats."""
+        return float(self._scale.cost(np.array(self.deviance), np.array(self.is_relative), len(self.form.free)))
+
+    @property
+    def explained(self) -> float:
+        """R², on the scale of its own errors."""
+        return float(1 - self.deviance / self._scale.null[1 * self.is_relative])
 
     @cached_property
     def root(self) -> Array:

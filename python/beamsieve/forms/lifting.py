@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..base.arrays import Array, has_middle
+from ..base.arrays import Array, has_middle, is_far_from_zero
 from ..rows.sample import Sample
 from ..terms.complexity import SIMPLE_NUMBERS, SIMPLE_POWERS
 from ..terms.evaluate import evaluate
@@ -55,9 +55,13 @@ class Lifter:
             return Product(tuple(self._factor(base, exponent) for base, exponent in term.factors))
         parts = [self._part(part, weight, within) for part, weight in term.parts]
         is_knot = within is not None and within.shift_kind == "knot"
+        is_wave = within is not None and within.is_periodic
+        if is_wave and is_far_from_zero(evaluate(Sum(term.parts), self.sample.table)):
+            # Without a phase, the frequency would have to set it at a distant origin, and would seem very precise.
+            return Sum((*parts, (self.constant(PHASE, term, term.shift), 1.0)))
         if not term.shift or (abs(term.shift) == 1 and not is_knot):
             return Sum(tuple(parts), term.shift)
-        if within is not None and within.is_periodic:
+        if is_wave:
             return Sum((*parts, (self.constant(PHASE, term, term.shift, PHASE), 1.0)))
         sign = -float(np.sign(term.parts[0][1])) if is_knot else 1.0
         return Sum((*parts, (self.constant("knot" if is_knot else "shift", term, sign * term.shift), sign)))

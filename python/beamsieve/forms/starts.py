@@ -6,6 +6,7 @@ peak or wave and keeps the rest, until that stops helping.
 """
 
 from collections.abc import Callable, Mapping
+from itertools import combinations
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ..terms.tree import Call, nodes, reads
 from .descent import Batch, Descent, descend, solve_linear
 from .fitting import Fitted, batch_of
 from .form import FIRST, Form
-from .spectrum import highest_frequency, strongest_frequencies
+from .spectrum import strongest_frequencies
 
 SCREEN_ROWS = 150
 DRAWS = 400  # in each round, for each inner constant
@@ -55,10 +56,7 @@ def _is_resolved(form: Form, sample: Sample, inner: list[int]) -> Callable[[Arra
     """A test that no wave turns faster than the rows can show, since a faster one only mimics a slower."""
     angles = [node.argument for node in nodes(form.tree) if isinstance(node, Call) and node.name in WAVES]
     known = {j: sample.table[j] for j in form.features} | dict(enumerate(form.values, FIRST))
-    limits = [
-        np.prod([highest_frequency(known[j]) * np.ptp(known[j]) for j in set(reads(angle)) if j < FIRST])
-        for angle in angles
-    ]
+    limits = [np.prod([np.pi * len(np.unique(known[j])) for j in set(reads(angle)) if j < FIRST]) for angle in angles]
 
     def test(values: Array) -> Array:
         given = known | {FIRST + index: row[:, None] for index, row in zip(inner, values.T)}
@@ -98,12 +96,18 @@ class _Search:
         handicap = np.where((inside != values)[:, self.linear].any(axis=1), 1e6, 1.0)
         return inside, np.where(self.is_resolved(inside[:, self.inner]), found.deviance * handicap, np.inf)
 
+    def negatives(self, values: Array) -> Array:
+        """Of fits that are equally good, as when a width changes sign or two rates trade places, fewest is best."""
+        return (values < 0).sum(axis=1) + len(self.linear) * (values[:, self.inner] < 0).sum(axis=1)
+
     def add(self, starts: Array) -> bool:
         """Refines the starts, and returns whether one beat the best so far."""
         before, (values, deviance) = self.deviance.min(initial=np.inf), self.refined(starts)
         values, deviance = np.concatenate([self.values, values]), np.append(self.deviance, deviance)
         order = largest(-deviance, len(deviance))
-        order = order[np.diff(np.log(deviance[order] + 1e-300), prepend=-np.inf) > 1e-3][:KEPT]
+        optima = np.cumsum(np.diff(np.log(deviance[order] + 1e-300), prepend=-np.inf) > 1e-3)
+        order = order[np.lexsort((self.negatives(values[order]), optima))]
+        order = order[np.diff(optima, prepend=0) > 0][:KEPT]
         self.values, self.deviance = values[order], deviance[order]
         return bool(len(order) and self.deviance[0] < 0.999 * before)
 
@@ -161,16 +165,18 @@ def _polished(form: Form, sample: Sample, is_relative: bool, limits: Array) -> F
 
 
 def _plainest(search: _Search, best: Array) -> Array:
-    """Of the fits that differ only in signs, as a width's does, the one with fewest negative constants."""
-    inner = best[search.inner]
-    flipped = [inner, np.abs(inner), *(np.where(np.arange(len(inner)) == i, -inner, inner) for i in range(len(inner)))]
-    values, deviance = search.refined(np.array(flipped))
-    is_same = np.isclose(np.abs(values[:, search.inner]), np.abs(values[0, search.inner]), rtol=0.01).all(axis=1)
-    tied = values[is_same & (deviance <= deviance[0] * (1 + 1e-4))]
-    if not len(tied):
-        return best
-    plainest = tied[(tied[:, search.inner] < 0).sum(axis=1).argmin()]
-    return _plainest(search, plainest) if (plainest[search.inner] < 0).sum() < (inner < 0).sum() else plainest
+    """Tries the fit's mirror images: inner constants with other signs, or two of them exchanged."""
+    inner, places = best[search.inner], np.arange(len(search.inner))
+    images = [inner, np.abs(inner), *(np.where(places == i, -inner, inner) for i in places)]
+    images += [inner[np.where(places == i, j, np.where(places == j, i, places))] for i, j in combinations(places, 2)]
+    values, deviance = search.refined(np.array(images))
+    tied = values[deviance <= deviance[0] * (1 + 1e-5)]
+    counts = search.negatives(tied)
+    return (
+        _plainest(search, tied[counts.argmin()])
+        if len(tied) and counts.min() < search.negatives(best[None])[0]
+        else best
+    )
 
 
 def fit_from_nothing(

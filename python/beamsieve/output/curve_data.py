@@ -1,6 +1,7 @@
 """What the pictures of a law show: its curve over the data, its residuals, and its rivals."""
 
 import textwrap
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,11 @@ def _settings(model: Model, along: int, table: Table | None) -> dict[str, Settin
     levels = [j for j in others if model.encoding.features[j].role == "level"]
     found = {notation.render(Column(j))[1:-1]: rest | {j: 1.0} for j in levels[: MOST_CURVES - 1]}
     is_complete = levels and len(levels) == len(model.encoding.sources[model.encoding.owners[levels[0]]].levels)
-    return found if is_complete else found | {"otherwise" if levels else "": rest}
+    return found if is_complete else found | {_otherwise(list(found)): rest}
+
+
+def _otherwise(labels: list[str]) -> str:
+    return labels[0].replace(" == ", " != ", 1) if len(labels) == 1 else "otherwise" * bool(labels)
 
 
 def _right_side(model: Model, columns: dict[int, Array], n_rows: int) -> Array:
@@ -160,8 +165,10 @@ def residuals(model: Model, linear: Array, y: Any) -> Picture:
 def front(model: Model) -> Picture:
     estimate_for(model, "rival equations", "kind")
     records = pd.DataFrame(front_records(model))
-    sides = (textwrap.shorten(text.partition(" = ")[2], 60, placeholder=" ...") for text in records["equation"])
-    labels = [f"{side}  ({weight:.0%})" for side, weight in zip(sides, records["weight"])]
+    sides = (textwrap.shorten(text.partition(" = ")[2], 72, placeholder=" ...") for text in records["equation"])
+    labels = [
+        f"{letter}: {side}  ({weight:.0%})" for letter, side, weight in zip(ascii_letters, sides, records["weight"])
+    ]
     table = pd.DataFrame(
         {"x": records["complexity"], "y": records["misfit"], "marked": records["fitted"], "label": labels}
     )

@@ -71,7 +71,9 @@ def draw(picture: Picture, ax: Any = None) -> Any:
         size = (
             (8.0, 1.3 + 0.3 * max(len(table) ** 0.9, 3))
             if picture.geometry == "bars"
-            else (8.0 if "label" in table else 5.5, 4.2)
+            else (7.0, 4.2 + 0.2 * len(table))
+            if "label" in table
+            else (5.5, 4.2)
         )
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     # A dollar sign in a column name is not the start of mathematics.
@@ -82,6 +84,10 @@ def draw(picture: Picture, ax: Any = None) -> Any:
         )
         if table["series"].nunique() > 1:
             ax.legend(frameon=False)
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log":
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
     for write, text in (
         (ax.set_title, picture.title),
         (ax.set_xlabel, picture.x_label),
@@ -116,9 +122,9 @@ def _line(ax: Any, table: pd.DataFrame) -> None:
     ax.xaxis.get_major_locator().set_params(integer=True)
     if "label" in table:
         for x, y, label in zip(table["x"], table["y"], table["label"]):
-            ax.plot([], [], " ", label=f"{x}: {label}")
-            ax.annotate(x, (x, y), (8, 8), textcoords="offset points", fontsize=8)
-        ax.legend(frameon=False, fontsize=8, handlelength=0, loc="upper right")
+            ax.plot([], [], " ", label=label)
+            ax.annotate(label[0], (x, y), (0, 10), textcoords="offset points", ha="center")
+        ax.legend(frameon=False, fontsize=9, handlelength=0, loc="upper left", bbox_to_anchor=(0, -0.16))
         ax.margins(0.08, 0.1)
 
 

@@ -196,6 +196,11 @@ def _errors_and_rivals(model: Model) -> list[str]:
     evidence, is_relative = model.evidence, estimate.errors == RELATIVE
     size = f"{100 * estimate.spread:.3g}% of the mean" if is_relative else f"{estimate.spread:.4g}"
     lines = [f"Errors: {estimate.errors}, with an SD of {size}{' at a weight of 1' * evidence.is_weighted}."]
+    if estimate.plain_errors:
+        lines[0] += (
+            " The rows favour that only mildly, so the constants and their standard errors are those of least squares, "
+            'while the intervals allow for it. Set `errors="relative"` for a fit that does too.'
+        )
     if evidence.relative_gain > TIE:
         lines[0] += (
             f" Relative errors fit better, by {evidence.relative_gain:.1f} in log-likelihood: "
@@ -238,6 +243,8 @@ def statement(model: Model) -> list[str]:
         lines.append("Coefficients are shrunk to predict better, so they differ from maximum likelihood.")
     if rows.copies:
         lines.append(f"{rows.copies} copied rows counted once in the tests.")
+    if evidence.n_incomplete:
+        lines.append(f"{evidence.n_incomplete} row(s) with a missing value were dropped.")
     if None in evidence.discounted:
         lines.append(f"Discounted as mistyped: {len(evidence.discounted)} row(s), whose labels were not saved.")
     elif evidence.discounted:

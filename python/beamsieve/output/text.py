@@ -4,7 +4,7 @@ import numpy as np
 
 from ..base import checks
 from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, TEMPLATE, UNTESTED
-from ..forms.estimate import MIN_DIGITS
+from ..forms.digits import MIN_DIGITS
 from ..model import Model
 from ..rlang.deparse import backtick
 from ..terms.render import Notation
@@ -35,8 +35,9 @@ def digits_needed(model: Model) -> int:
 def right_sides(model: Model, notation: Notation, digits: int, n_terms: int | None = None) -> list[str]:
     """The right side of the equation for each output, without any offset."""
     terms = [notation.term(term) for term in (model.terms if notation.is_exact else model.printed_terms)[:n_terms]]
+    is_given = model.evidence.caveat == TEMPLATE  # so a coefficient of 1 is no estimate
     return [
-        notation.signed([*zip(terms, slopes.tolist()), *([("", intercept)] if intercept else [])], digits)
+        notation.signed([*zip(terms, slopes.tolist()), *([("", intercept)] if intercept else [])], digits, is_given)
         for slopes, intercept in zip(model.slopes, model.intercept.tolist())
     ]
 

@@ -15,12 +15,14 @@ from ..certify.scope import DEPENDENT
 from ..errors import DependenceWarning, quietly, warn
 from ..fit.assemble import fit_equation
 from ..fit.options import Options, checked, held_out_share, stream
+from ..forms.digits import outline
 from ..formulas.weights import calculate_feature_weights
 from ..model import Model
 from ..rlang.deparse import backtick
 from ..rows.split import split
 from ..table.targets import ROW_ARGUMENTS, Training
 from ..terms.evaluate import evaluate_all
+from ..terms.render import Notation
 from ..terms.tree import reads
 
 # Terms correlated at least this closely are the same term, up to scale and rounded constants.
@@ -127,16 +129,19 @@ def study(training: Training, options: Options, n_splits: Any, n_jobs: Any, prog
     frame = training.frame.take(np.arange(0, training.outcome.n, training.outcome.n // COMPARED_ROWS + 1))
     found = [model.formulas[model.n_required :] for model in models]
     evaluated: dict[str, Array] = {}
+    outlines: dict[str, str] = {}
     for model in models:
         with quietly():
             table = model.encoding.replay(frame, model.sources)
         evaluated.update(zip(model.formulas, evaluate_all(model.terms, table, len(frame.index))))
+        outlines.update(zip(model.formulas, map(Notation(model.encoding).render, map(outline, model.terms))))
     frequency = Counter(formula for formulas in found for formula in formulas)
     distinct = sorted(frequency, key=lambda formula: (-frequency[formula], len(formula), formula))
 
     values = np.reshape([evaluated[formula] for formula in distinct], (len(distinct), len(frame.index)))
     values = standardise(np.nan_to_num(values, posinf=0, neginf=0))[0]
-    same = (np.abs(values @ values.T) >= SAME * len(frame.index)) | np.eye(len(values), dtype=bool)
+    forms = np.array([outlines[formula] for formula in distinct], dtype=str)
+    same = (np.abs(values @ values.T) >= SAME * len(frame.index)) | (forms == forms[:, None])
     names = {formula: distinct[row.argmax()] for formula, row in zip(distinct, same)}
 
     equations = [list(dict.fromkeys(names[formula] for formula in formulas)) for formulas in found]

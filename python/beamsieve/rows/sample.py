@@ -1,6 +1,6 @@
 """Rows of a table with their outcome: what each step of a fit is handed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -98,8 +98,8 @@ class Sample:
         return with_intercept(self.standardised(self.required))
 
 
-def open_sample(training: Training, required: Sequence[str]) -> Sample:
-    table = learn(training.frame)
+def open_sample(training: Training, required: Sequence[str], kept: Collection[str] = ()) -> Sample:
+    table = learn(training.frame, kept)
     terms = tuple(required_terms(required, table.encoding))
     sample = Sample(table, training.outcome, training.groups, terms, np.arange(training.outcome.n))
     if undefined := [term for term, row in zip(terms, sample.values(terms)) if not np.isfinite(row).all()]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..base.arrays import Array, has_middle
+from ..base.arrays import Array, has_middle, is_far_from_zero
 from ..base.runtime import Mapper
 from ..families.outcome import Outcome
 from ..terms.complexity import feature_fee
@@ -13,9 +13,6 @@ from ..terms.domain import Domain
 from ..terms.evaluate import evaluate_all
 from ..terms.tree import Column, Sum, Term, bare, children, reads
 from .grammar import Grammar
-
-# Below this ratio of range to size, as in years and timestamps, zero is an arbitrary origin.
-FAR_FROM_ZERO = 0.2
 
 
 @dataclass
@@ -38,9 +35,8 @@ class Space:
     def __post_init__(self) -> None:
         self.n = self.outcome.n
         self.rows = self.columns[:, : self.n]
-        low, high = self.rows.min(axis=1, keepdims=True), self.rows.max(axis=1, keepdims=True)
         self.is_continuous = has_middle(self.rows)
-        self.is_far_from_zero = (high - low < FAR_FROM_ZERO * np.minimum(np.abs(low), np.abs(high)))[:, 0]
+        self.is_far_from_zero = is_far_from_zero(self.rows)
         self.domain = Domain(self.columns)
         self.fees = np.full(len(self.columns), feature_fee(len(self.columns))) + self.surcharges
 

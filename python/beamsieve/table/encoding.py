@@ -153,8 +153,8 @@ class Table:
         return matrix
 
 
-def learn(frame: Frame) -> Table:
-    """Learns the encoding from the training rows' columns, never from their target."""
+def learn(frame: Frame, kept: Collection[str] = ()) -> Table:
+    """Learns the encoding from the training rows' columns, never from their target. `kept` ones may be constant."""
     left_out: dict[str, str] = {}
     if isinstance(frame.data, np.ndarray):
         values, sources = frame.data, [Source(name) for name in frame.names]
@@ -175,6 +175,7 @@ def learn(frame: Frame) -> Table:
         if source.name in left_out:
             continue
         is_empty = has_gaps and np.isnan(low[position])
+        varies = varies or source.name in kept
         if is_empty or not (varies or has_gaps):
             left_out[source.name] = "empty" if is_empty else "constant"
             continue

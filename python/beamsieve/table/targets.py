@@ -40,6 +40,7 @@ class Training:
     classes: Array | None = None
     offset_name: str = ""  # "offset" or "exposure", if one was given
     mean_weight: float = 0.0  # of the weights as they were given, if they differ
+    n_incomplete: int = 0  # rows dropped for lack of a number
 
     def refuse_few_rows(self) -> None:
         _refuse_few_rows(self.outcome.n, MIN_ROWS)
@@ -52,6 +53,7 @@ class Training:
             outcome=self.outcome.take(rows),
             groups=groups,
             positions=self.positions[rows],
+            mean_weight=self.mean_weight * float(self.outcome.weight[rows].mean()),
         )
 
 
@@ -60,7 +62,7 @@ def _refuse_few_rows(count: int, least: int) -> None:
         raise InputError(
             lambda say: (
                 f"Too few rows: {say.name('X')} has {count} {say.either('sample', 'row')}(s) to learn from, "
-                f"and a search needs {MIN_ROWS}."
+                f"and a search needs {MIN_ROWS}. A `template` needs one more than it has constants, and at least 3."
             ),
             "X",
         )

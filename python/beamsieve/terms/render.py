@@ -115,13 +115,13 @@ class Notation:
             return self.render(base)
         return self.raised(self.group(self.inside(base)) if isinstance(base, Product) else self.render(base), exponent)
 
-    def signed(self, parts: Sequence[tuple[str, float]], digits: int | None = None) -> str:
-        """A sum of (term, coefficient), where "" is the constant. With `digits`, coefficients always show."""
+    def signed(self, parts: Sequence[tuple[str, float]], digits: int | None = None, hides_ones: bool = True) -> str:
+        """A sum of (term, coefficient), where "" is the constant. With `digits`, numbers are rounded."""
         text = ""
         for term, weight in parts:
             size = abs(weight)
             number = self.number(size) if digits is None else self.coefficient(size, digits)
-            piece = number if not term else term if size == 1 and digits is None else self.scaled(number, term)
+            piece = number if not term else term if size == 1 and hides_ones else self.scaled(number, term)
             text += (" - " if weight < 0 else " + ") + piece if text else "-" * (weight < 0) + piece
         return text or "0"
 

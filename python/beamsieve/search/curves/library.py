@@ -1,20 +1,21 @@
 """The shapes that these columns allow, with their values at a grid of starting constants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Array, has_middle
-from ...forms.form import FIRST, Constant, Form, with_slopes
+from ...base.arrays import Array, has_middle, is_far_from_zero, round_to_spread
+from ...forms.form import FIRST, PHASE, Constant, Form, with_slopes
 from ...forms.spectrum import highest_frequency, strongest_frequencies
 from ...rows.sample import Sample
 from ...terms.complexity import READ_PRICE, price
-from ...terms.tree import Column, Term, reads, substituted, total
+from ...terms.tree import Column, Term, affine, reads, substituted, total
 from .shapes import SLOTS, Axis, Shape, U, X, Z, shapes
 
 SLOW_SWEEPS = np.arange(1.0, 9.0)  # half turns over a column's range
+_INDICATOR = Axis(0.0, 1.0, 1.0, np.zeros(0), np.zeros(0))
 
 
 class Factor(NamedTuple):
@@ -40,17 +41,27 @@ def _example(shape: Shape, pair: Sequence[Term]) -> Term:
     return total(zip(equation.terms, equation.slopes), equation.intercept)
 
 
-def _tuning(shape: Shape, axis: Axis) -> float:
-    """A wave has many frequencies at which to fit by chance."""
-    is_wave = any(role.name == "frequency" for role in shape.roles.values())
-    return float(np.log(len(axis.frequencies))) if is_wave else 0.0
-
-
 def _traits(x: Array) -> set[str]:
     if not has_middle(x[None])[0]:
         return {"any"}
     tests = {"unsigned": x.min() >= 0, "positive": x.min() > 0, "nonzero": x.min() > 0 or x.max() < 0}
     return {"any", "numbers", *(name for name, holds in tests.items() if holds)}
+
+
+def _placements(
+    traits: Mapping[Term, set[str]], centred: Mapping[Term, Term]
+) -> Iterator[tuple[Shape, tuple[Term, Term]]]:
+    for shape in shapes():
+        suited = [term for term in traits if shape.needs in traits[term]]
+        if Z in reads(shape.scale):
+            pair_up = combinations if shape.is_symmetric else permutations
+            yield from ((shape, pair) for pair in pair_up([term for term in suited if isinstance(term, Column)], 2))
+            continue
+        for term in suited:
+            if not (shape.is_wave and term in centred):
+                yield shape, (term, term)
+            elif any(role.kind == PHASE for role in shape.roles.values()):
+                yield shape, (centred[term], centred[term])
 
 
 class Library:
@@ -70,25 +81,21 @@ class Library:
         Every shape is applied to each of `arguments`. `terms` are further factors, taken as they are.
         """
         columns = dict(zip(arguments, sample.values(arguments)))
-        traits = {column: _traits(x) for column, x in columns.items()}
-        axes = {
-            column: _axis(x, sample.outcome.y, residual) for column, x in columns.items() if len(traits[column]) > 1
-        }
+        # The phase of a wave in years is that at the data, not at year 0.
+        origins = {term: round_to_spread(x.min(), np.ptp(x), 1) for term, x in columns.items() if is_far_from_zero(x)}
+        centred = {term: affine(term, 1.0, -origin) for term, origin in origins.items()}
+        every = columns | {centred[term]: columns[term] - origin for term, origin in origins.items()}
+        traits = {term: _traits(x) for term, x in every.items()}
+        axes = {term: _axis(x, sample.outcome.y, residual) for term, x in every.items() if "numbers" in traits[term]}
         self.factors: list[Factor] = []
         grids, edges = [], []
-        for shape in shapes():
-            suited = [column for column in columns if shape.needs in traits[column]]
-            pair_up = combinations if shape.is_symmetric else permutations
-            plain = [column for column in suited if isinstance(column, Column)]
-            pairs = pair_up(plain, 2) if Z in reads(shape.scale) else zip(suited, suited)
-            for pair in pairs:
-                if allows is not None and not allows(_example(shape, pair)):
-                    continue
-                own = [axes.get(column) or Axis(0.0, 1.0, 1.0, np.zeros(0), np.zeros(0)) for column in pair]
+        for shape, pair in _placements({term: traits[term] for term in columns}, centred):
+            if allows is None or allows(_example(shape, pair)):
+                own = [axes.get(term, _INDICATOR) for term in pair]
+                # A wave has many frequencies at which to fit by chance.
+                tuning = float(np.log(len(own[0].frequencies))) if shape.is_wave else 0.0
+                self.factors.append(Factor(shape, pair, READ_PRICE * len(set(pair)) + shape.price + tuning))
                 grid, edge = _grid(shape, own)
-                self.factors.append(
-                    Factor(shape, pair, READ_PRICE * len(set(pair)) + shape.price + _tuning(shape, own[0]))
-                )
                 grids.append(grid)
                 edges.append(edge)
         for term in terms:

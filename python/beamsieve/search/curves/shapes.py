@@ -182,13 +182,17 @@ class Shape(NamedTuple):
     needs: str
 
     @property
+    def is_wave(self) -> bool:
+        return any(role.name == "frequency" for role in self.roles.values())
+
+    @property
     def is_symmetric(self) -> bool:
         """Whether its two columns can trade places."""
         return Z in reads(self.scale) and len(self.roles) != 1
 
 
 def _read(text: str) -> Form:
-    return read_form(text, _NAMES, needs_constant=False)
+    return read_form(text, _NAMES, {})
 
 
 def _shape(scale: Part, response: Part | None = None) -> Shape:

@@ -1,0 +1,60 @@
+"""Forms against finite differences and plain evaluation."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from beamsieve.forms.form import Constant, Form, leaf, raised
+from beamsieve.forms.spectrum import strongest_frequencies
+from beamsieve.search.curves.shapes import shapes
+from beamsieve.terms.evaluate import evaluate_all
+from beamsieve.terms.tree import Call, Column, Product, Sum, choice
+
+COLUMNS = np.random.default_rng(0).uniform(0.6, 1.9, (2, 12))
+CONSTANTS = tuple(Constant(name, "", value) for name, value in zip("abc", (0.7, 1.3, 2.1)))
+
+
+def larger(trees):
+    pairs = st.lists(st.tuples(trees, st.sampled_from([1.0, -1.0, 2.0, 0.5])), min_size=1, max_size=3).map(tuple)
+    return (
+        st.builds(Product, pairs)
+        | st.builds(Sum, pairs, st.sampled_from([0.0, 1.0]))
+        | st.builds(Call, st.sampled_from(["exp", "log", "sin", "atan"]), trees)
+        | st.builds(raised, trees, trees)
+        | st.builds(choice, st.sampled_from(["min", "max"]), trees, st.just(Sum(((Column(1), 1.1),))))
+    )
+
+
+def check(form):
+    values, slopes = form.slopes(COLUMNS, 12)
+    terms, coefficients, intercept = form.equation()
+    np.testing.assert_allclose(coefficients @ evaluate_all(terms, COLUMNS, 12) + intercept, values, 1e-9, 1e-9)
+    for slope, step in zip(slopes, 1e-6 * np.eye(3)):
+        above, below = (form.at(form.values + sign * step).slopes(COLUMNS, 12)[0] for sign in (1, -1))
+        np.testing.assert_allclose(slope, (above - below) / 2e-6, rtol=1e-4, atol=1e-5)
+    moved = np.isin(range(3), form.linear()) * 0.3
+    np.testing.assert_allclose(form.at(form.values + moved).slopes(COLUMNS, 12)[0], values + moved @ slopes, 1e-9, 1e-9)
+
+
+@given(st.recursive(st.sampled_from([Column(0), Column(1), *map(leaf, range(3))]), larger, max_leaves=6))
+def test_any_form_has_the_right_slopes_equation_and_linear_constants(tree):
+    with np.errstate(all="ignore"):
+        values, slopes = (form := Form(tree, CONSTANTS)).slopes(COLUMNS, 12)
+        assume((np.abs(values) > 1e-3).all() and max(np.abs(values).max(), np.abs(slopes).max()) < 1e3)
+        check(form)
+
+
+def test_so_does_every_shape():
+    with np.errstate(all="ignore"):
+        forms = [
+            Form(shape.tree, tuple(each._replace(value=each.value + 1.6) for each in CONSTANTS)) for shape in shapes()
+        ]
+        for form in forms:
+            check(form)
+
+
+@pytest.mark.parametrize("frequency", [0.9, 14.2, 55.0])
+def test_the_strongest_frequency_on_uneven_rows(rng, frequency):
+    x = rng.uniform(0, 20, 400)
+    assert strongest_frequencies(x, x + np.sin(frequency * x), 1)[0] == pytest.approx(frequency, abs=0.05)

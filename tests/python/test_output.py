@@ -30,7 +30,10 @@ def test_the_printed_equation_matches_predict(seed):
     model = BeamFeatRegressor(parsimony=None if seed % 3 == 0 else "forward").fit(X, y)
     right = model.equation().split("   [")[0].removeprefix("y = ").replace("^", "**")
     names = {f"x{j}": column for j, column in enumerate(X.T)}
-    assert np.abs(eval(right, MATHS | names | {"max": np.maximum}) - model.predict(X)).max() < 1e-3 * y.std()
+    assert (
+        np.abs(eval(right, MATHS | names | {"max": np.maximum, "min": np.minimum}) - model.predict(X)).max()
+        < 1e-3 * y.std()
+    )
     function = sympy.lambdify(sympy.symbols(list(names)), model.to_sympy())
     np.testing.assert_allclose(function(*X.T), model.predict(X), atol=1e-4 * y.std())
 

@@ -50,6 +50,7 @@ class Contest:
 
     def __init__(self, sample: Sample, options: Options, features: Sequence[int]) -> None:
         self.sample, self.options, self.features = sample, options, features
+        self.errors = options.errors
         self.rivals: list[Rival] = []
         self.tried: list[Rival] = []  # the new forms, admitted or not
         self.relative_gain = 0.0  # nats by which relative errors fit a shrunken equation better
@@ -71,7 +72,7 @@ class Contest:
 
     def kinds(self, is_scarce: bool = False) -> list[Kind]:
         """Those that the options allow. Under constant errors an intercept is harmless unless rows are scarce."""
-        errors, wanted = self.options.errors, self.options.fit_intercept
+        errors, wanted = self.errors, self.options.fit_intercept
         can_be_relative = errors != CONSTANT and bool(self.sample.outcome.y.min() > 0)
         return [
             Kind(has_intercept, is_relative)

@@ -27,7 +27,7 @@ def has_gaps(table: Table, sources: Iterable[int]) -> Array:
 
 def without_gaps(training: Training, options: Options, mapper: Mapper) -> Training:
     """For a template, and where too few rows have gaps to model them and the others follow a law."""
-    is_small = len(training.frame.names) <= CURVE_FEATURES and held_out_share(options) is None
+    is_small = len(training.frame.names) <= CURVE_FEATURES and held_out_share(options) is None and not options.required
     if options.template is None and not (is_small and training.outcome.quadratic):
         return training
     with quietly():

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import has_middle
 from ..families.gaussian import Gaussian
-from ..forms.fitting import RELATIVE, Fitted
+from ..forms.fitting import CONSTANT, RELATIVE, Fitted
 from ..forms.lifting import power_law
 from ..rows.sample import Sample
 from ..search.curves.curve import form_of
@@ -66,6 +66,9 @@ def _is_law(contest: Contest, rival: Rival) -> bool:
 def _enter_incumbent(contest: Contest, terms: Sequence[Term], is_shrunk: bool, can_move: bool) -> None:
     """The terms as each kind of equation. If they `can_move`, the most promising are refitted whole."""
     usual = contest.as_they_are(terms, USUAL)
+    y = contest.sample.outcome.y
+    if contest.errors == "auto" and np.allclose(usual.fitted.mean, y, rtol=1e-9, atol=0):
+        contest.errors = CONSTANT  # there are none to tell apart
     is_law = can_move and not is_shrunk and _is_law(contest, usual)
     # A logarithm's intercept depends on its column's unit, so it is 0 only by chance.
     has_log = any(isinstance(term, Call) and term.name == "log" for term in terms)

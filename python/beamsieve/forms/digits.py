@@ -9,7 +9,7 @@ from ..terms.tree import Call, Column, Product, Sum, Term
 from .fitting import Fitted
 
 MIN_DIGITS = 4
-TOLERANCE = 4e-4  # of the target's SD, or under relative errors of its value
+TOLERANCE = 4e-4  # of the target's SD, and under relative errors of its value too
 
 
 def _with_fitted_numbers(term: Term, change: Callable[[float], float]) -> Term:
@@ -39,7 +39,7 @@ def outline(term: Term) -> Term:
 
 def inner_digits(fitted: Fitted) -> int:
     sample, (terms, slopes, _) = fitted.sample, fitted.equation
-    limit = TOLERANCE * (fitted.mean if fitted.is_relative else sample.outcome.y.std())
+    limit = TOLERANCE * np.minimum(fitted.mean if fitted.is_relative else np.inf, sample.outcome.y.std())
     for digits in range(MIN_DIGITS, 16):
         changed = [place for place, term in enumerate(terms) if rounded(term, digits) != term]
         exact, short = (sample.values([rounded(terms[place], each) for place in changed]) for each in (0, digits))

@@ -32,14 +32,16 @@ def expression(model: Model) -> Any:
             return sympy.Mul(*(convert(base) ** number(exponent) for base, exponent in term.factors))
         return sympy.Add(number(term.shift), *(number(weight) * convert(part) for part, weight in term.parts))
 
-    terms = [convert(term) for term in model.terms]
-    shift = {"offset": sympy.Symbol(model.offset_symbol), "exposure": sympy.log(sympy.Symbol(model.offset_symbol))}
-    sides = [
-        sympy.Add(
-            number(intercept),
-            shift.get(model.offset_name, 0),
-            *(number(s) * t for s, t in zip(slopes, terms)),
-        )
-        for slopes, intercept in zip(model.slopes.tolist(), model.intercept.tolist())
-    ]
+    # Multiplied out, exp(k*(x - m)) would become a product whose factors can overflow.
+    with sympy.core.parameters.distribute(False):
+        terms = [convert(term) for term in model.terms]
+        shift = {"offset": sympy.Symbol(model.offset_symbol), "exposure": sympy.log(sympy.Symbol(model.offset_symbol))}
+        sides = [
+            sympy.Add(
+                number(intercept),
+                shift.get(model.offset_name, 0),
+                *(number(s) * t for s, t in zip(slopes, terms)),
+            )
+            for slopes, intercept in zip(model.slopes.tolist(), model.intercept.tolist())
+        ]
     return sides[0] if model.classes is None or len(sides) == 1 else dict(zip(model.classes.tolist(), sides))

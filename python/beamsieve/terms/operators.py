@@ -136,8 +136,7 @@ _RECORDS = (
         "exp",
         np.exp,
         lambda u, value: value,
-        # SymPy would take a shift out as a factor, which can overflow.
-        _usual("exp")._replace(sympy=lambda s, u: s.exp(u, evaluate=False)),
+        _usual("exp"),
         price=1.5,
         can_overflow=True,
         fits_rate=True,

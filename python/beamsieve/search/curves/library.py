@@ -45,6 +45,7 @@ def _traits(x: Array) -> set[str]:
     if not has_middle(x[None])[0]:
         return {"any"}
     tests = {"unsigned": x.min() >= 0, "positive": x.min() > 0, "nonzero": x.min() > 0 or x.max() < 0}
+    tests["near 1"] = x.min() > 0 and not is_far_from_zero(np.log(x))  # or its logarithm is all but a constant
     return {"any", "numbers", *(name for name, holds in tests.items() if holds)}
 
 

@@ -99,7 +99,7 @@ ROLES = {
 
 
 class Part(NamedTuple):
-    """Its columns must be as `needs` says: "any", "numbers", "unsigned", "positive" or "nonzero"."""
+    """Its columns must have the trait that it `needs`, as `library.py` defines them."""
 
     text: str
     price: float
@@ -113,7 +113,7 @@ PLAIN = (
     Part("sqrt(x)", 1.5, "unsigned"),
     Part("1/x", 0.7, "nonzero"),
     Part("1/x^2", 1.7, "nonzero"),
-    Part("log(x)", 1.0, "positive"),
+    Part("log(x)", 1.0, "near 1"),
     Part("x^p", 0.5, "unsigned"),
     Part("exp(r*x)", 0.5),
     Part("exp(g*x) - 1", 2.5, "unsigned"),

@@ -24,6 +24,7 @@ from ..terms.tree import Term, reads
 from .all_rows import by_weakest_column
 from .contest import Rival
 from .evidence import evidence_of
+from .front import Verdict
 from .gaps import without_gaps
 from .options import OPTION_NAMES, Options
 from .pipeline import Result, run
@@ -56,7 +57,7 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
     weight_scale = (training.mean_weight or 1.0) * float(training.outcome.weight[final.rows].mean())
 
     def estimated(rival: Rival) -> Estimate:
-        return _scored(estimate_of(rival.fitted, weight_scale), rival)
+        return estimate_of(rival.fitted, weight_scale)
 
     refitted, own = None, None
     if verdict is None or verdict.stands:
@@ -76,10 +77,10 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
         eta = intercept[:, None] + slopes @ final.values(terms)
         result = result._replace(selection=_with_terms(chosen, final, terms[len(final.required) :], own.digits))
 
-    front = [own] if own else []
+    front, place = [own] if own else [], 0
     if verdict is not None and own is not None:
-        own = _scored(own, verdict.winner)
-        front = [own if rival is verdict.winner else estimated(rival) for rival in verdict.front]
+        front = [_scored(own if each is verdict.winner else estimated(each), each, verdict) for each in verdict.front]
+        place = [each is verdict.winner for each in verdict.front].index(True)
     notation = Notation(encoding := final.table.encoding)
     ties = [_tie(rival, verdict.winner, notation) for rival in verdict.ties] if verdict else []
     explained = float(outcome.explained(outcome.expand(eta).deviance, final.null_deviance))
@@ -107,12 +108,13 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
         offset_name=training.offset_name,
         baseline=refitted and outcome.baseline(eta, centre=-float(refitted.intercept[0])),
         front=front,
-        chosen=next((place for place, each in enumerate(front) if each is own), 0),
+        chosen=place,
     )
 
 
-def _scored(estimate: Estimate, rival: Rival) -> Estimate:
-    return estimate._replace(complexity=rival.complexity, misfit=rival.fitted.misfit, cost=rival.cost)
+def _scored(estimate: Estimate, rival: Rival, verdict: Verdict) -> Estimate:
+    spent = int(verdict.has_searched)
+    return estimate._replace(complexity=rival.complexity, misfit=rival.fitted.misfit, cost=rival.cost, spent=spent)
 
 
 def _estimate_at(

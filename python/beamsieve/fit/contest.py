@@ -53,6 +53,7 @@ class Contest:
         self.errors = options.errors
         self.rivals: list[Rival] = []
         self.tried: list[Rival] = []  # the new forms, admitted or not
+        self.has_searched = False  # for curves
         self.relative_gain = 0.0  # nats by which relative errors fit a shrunken equation better
         self.grammar = grammar_of(options, sample.table.encoding)
         self.dimensions = binding_dimensions(options, sample, {sample.table.sources[j] for j in features})

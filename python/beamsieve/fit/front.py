@@ -32,6 +32,7 @@ class Verdict(NamedTuple):
     ties: list[Rival]
     stands: bool  # the winner is the forward step's equation as it was
     relative_gain: float = 0.0  # nats by which relative errors would fit better
+    has_searched: bool = False  # for curves
     noise: Fitted | None = None  # the fit under relative errors, if intervals are to allow for them
 
 
@@ -101,7 +102,12 @@ def settle(
     # A shrunken equation is an average of many, and claims no form.
     ties = [] if stands and is_shrunk else [rival for rival in rivals[1:] if abs(rival.cost - winner.cost) < TIE]
     verdict = Verdict(
-        winner, _front(rivals, ties[:MOST_TIES]), ties[:MOST_TIES], stands, contest.relative_gain * stands
+        winner,
+        _front(rivals, ties[:MOST_TIES]),
+        ties[:MOST_TIES],
+        stands,
+        contest.relative_gain * stands,
+        contest.has_searched,
     )
     return chosen._replace(mistyped=units.rows[is_slip]), verdict
 

@@ -1,6 +1,5 @@
 """Enters the forward step's equation in a contest, and then the other forms that the rows call for."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -15,9 +14,9 @@ from ..search.curves.curve import form_of
 from ..search.curves.library import Library
 from ..search.curves.rounds import CurveSearch
 from ..search.laws.driver import MAX_FEATURES, PRECISE
-from ..terms.complexity import READ_PRICE, TERM_PRICE, is_monomial
+from ..terms.complexity import READ_PRICE, TERM_PRICE
 from ..terms.operators import OPERATORS
-from ..terms.tree import Call, Column, Term, factors_of, nodes, reads
+from ..terms.tree import Call, Column, Term, factors_of, nodes, product, reads
 from .contest import USUAL, Contest, Rival
 from .options import Options
 
@@ -136,21 +135,19 @@ def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
     pieces = dict.fromkeys(base for term in leader.fitted.equation.terms for base, _ in factors_of(term))
     given = [base for base in pieces if len(set(reads(base))) > 1 or (isinstance(base, Call) and base.name == "step")]
     given = [base for base in given if set(reads(base)) <= set(features)]
-    # A product that the terms keep returning to may be the law's true argument.
-    inner = Counter(node for term in leader.fitted.equation.terms for node in nodes(term) if _is_product(node))
-    joint = [node for node, count in inner.most_common(1) if count > 1 and set(reads(node)) <= set(features)]
     grammar, rows = contest.grammar, sample.spread(CURVE_ROWS)
     is_free = grammar.has_every_operator and options.units is None and options.max_depth >= Options.max_depth
     library = Library(
         sample,
         rows,
-        [*map(Column, features), *joint],
+        [*map(Column, features), *_joint_argument(sample, features)],
         given,
         leader.fitted.residual,
         None if is_free else grammar.allows,
     )
     if not len(library.atoms):
         return
+    contest.has_searched = True
     most_terms = len(terms) + 2 * (options.parsimony_tol <= Options.parsimony_tol)
     found = CurveSearch(rows.outcome, library, contest.kinds(is_short), most_terms).run()
     simplest = {each.n_constants: each for each in reversed(found) if each.n_constants <= found[0].n_constants + 1}
@@ -166,8 +163,16 @@ def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
             )
 
 
-def _is_product(term: Term) -> bool:
-    return len(reads(term)) > 1 and is_monomial(term)
+def _joint_argument(sample: Sample, features: Sequence[int]) -> list[Term]:
+    """The product of simple powers that the target may be a function of: its slopes in logs are then in proportion."""
+    values = np.array([*map(sample.table.__getitem__, features), sample.outcome.y])
+    if len(features) < 2 or values.min() <= 0 or not has_middle(values).all():
+        return []
+    logs = np.log(values) - np.log(values).mean(axis=1, keepdims=True)
+    slopes = np.linalg.lstsq(logs[:-1].T, logs[-1], rcond=None)[0]
+    powers = slopes / np.abs(slopes).min()
+    is_simple = np.abs(powers).max() < 3.5 and np.allclose(powers, powers.round(), rtol=0.1)
+    return [product(zip(map(Column, features), powers.round().tolist()))] if is_simple else []
 
 
 def _is_settled(rival: Rival) -> bool:

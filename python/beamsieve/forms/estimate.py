@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from ..base.arrays import Array, round_to_spread, row_dots
 from ..families.newton import Fit, with_intercept
@@ -42,10 +42,14 @@ class Estimate(NamedTuple):
     complexity: float = 0.0
     misfit: float = 0.0  # nats, comparable among the estimates of one model
     cost: float = 0.0  # with the price of the form and its constants
+    spent: int = 0  # degrees of freedom that intervals allow for a search among curves
     plain_errors: Sequence[float] = ()  # of least squares, where `covariance` allows for relative errors
 
     def quantile(self, level: float) -> float:
-        return float(stdtrit(self.freedom or np.inf, (1 + level) / 2))
+        if self.freedom is None:
+            return float(ndtri((1 + level) / 2))
+        left = max(self.freedom - self.spent, 1)
+        return float(stdtrit(left, (1 + level) / 2) * np.sqrt(self.freedom / left))
 
     @property
     def order(self) -> list[int]:

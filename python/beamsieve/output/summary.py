@@ -187,6 +187,8 @@ def _assumptions(model: Model) -> str:
         text += f", and that its {evidence.rows.groups} groups are independent"
     elif evidence.caveat in (DEPENDENT, TEMPLATE):
         text += ", and that the rows are independent"
+    if model.estimate is not None and model.estimate.spent:
+        return f"{text}. Intervals allow one degree of freedom for the search that chose it."
     return text + ("." if evidence.caveat == TEMPLATE else ". They make no allowance for the search that chose it.")
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.arrays import Array
-from .tree import Call, Term, affine, children, total
+from .tree import Call, Term, affine, children
 
 
 class Spelling(NamedTuple):
@@ -144,8 +144,7 @@ _RECORDS = (
         shapes=(
             Shape(_call("exp"), (), (1.0,)),
             Shape(lambda u: affine(Call("exp", u), 1, -1), (1.0,), (0.3, 2.0)),
-            Shape(lambda u: affine(Call("exp", u), 1, 1), (1.0,), (3.0,), most_columns=4),
-            Shape(lambda u: total([(Call("exp", u), 1), (Call("exp", affine(u, -1)), 1)]), (1.0,), most_columns=4),
+            Shape(lambda u: affine(Call("exp", u), 1, 1), (1.0, 2.0), (3.0,), most_columns=4),
         ),
     ),
     Operator(
@@ -207,7 +206,6 @@ _RECORDS = (
         aliases=("arcsin",),
         price=3.0,
         domain="unit",
-        shapes=(Shape(_call("asin"), (1.0,), most_columns=3),),
     ),
     Operator("atan", np.arctan, lambda u, value: 1 / (1 + u * u), _usual("atan", "arctan"), ("arctan",), price=3.0),
     _choice("min", "minimum"),

@@ -95,7 +95,11 @@ class Library:
                 own = [axes.get(term, _INDICATOR) for term in pair]
                 # A wave has many frequencies at which to fit by chance.
                 tuning = float(np.log(len(own[0].frequencies))) if shape.is_wave else 0.0
-                self.factors.append(Factor(shape, pair, READ_PRICE * len(set(pair)) + shape.price + tuning))
+                self.factors.append(
+                    Factor(
+                        shape, pair, READ_PRICE * len({j for term in pair for j in reads(term)}) + shape.price + tuning
+                    )
+                )
                 grid, edge = _grid(shape, own)
                 grids.append(grid)
                 edges.append(edge)

@@ -163,6 +163,8 @@ RESPONSES = (
     Part("(1 - u)^2", 4.0),
     Part("log(1 + u)", 3.0),
     Part("tanh(u)", 3.0),
+    Part("atan(u)", 4.5),
+    Part("asin(u)", 4.5),
 )
 _SPELLINGS = {("1/(1 + u)", "A/x"): "x/(x + A)"}
 # Pairs that are another shape over again.

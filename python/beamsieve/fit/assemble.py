@@ -56,9 +56,6 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
     final, outcome, chosen, verdict = result.final, result.final.outcome, result.selection, result.verdict
     weight_scale = (training.mean_weight or 1.0) * float(training.outcome.weight[final.rows].mean())
 
-    def estimated(rival: Rival) -> Estimate:
-        return estimate_of(rival.fitted, weight_scale)
-
     refitted, own = None, None
     if verdict is None or verdict.stands:
         terms = [*final.required, *chosen.terms]
@@ -70,7 +67,7 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
         if outcome.outputs == 1:
             own = _estimate_at(result.distinct, chosen.terms, refitted, training.family.has_intercept, weight_scale)
     else:
-        own, equation = estimated(verdict.winner), verdict.winner.fitted.equation
+        own, equation = estimate_of(verdict.winner.fitted, weight_scale), verdict.winner.fitted.equation
         if verdict.noise is not None:
             own = under_relative_errors(own, verdict.winner.fitted, verdict.noise, weight_scale)
         terms, slopes, intercept = equation.terms, np.array([equation.slopes]), np.array([equation.intercept])
@@ -79,8 +76,11 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
 
     front, place = [own] if own else [], 0
     if verdict is not None and own is not None:
-        front = [_scored(own if each is verdict.winner else estimated(each), each, verdict) for each in verdict.front]
-        place = [each is verdict.winner for each in verdict.front].index(True)
+        front = [
+            _scored(own if rival is verdict.winner else estimate_of(rival.fitted, weight_scale), rival, verdict)
+            for rival in verdict.front
+        ]
+        place = [rival is verdict.winner for rival in verdict.front].index(True)
     notation = Notation(encoding := final.table.encoding)
     ties = [_tie(rival, verdict.winner, notation) for rival in verdict.ties] if verdict else []
     explained = float(outcome.explained(outcome.expand(eta).deviance, final.null_deviance))

@@ -128,6 +128,7 @@ class Contest:
         return bool(
             terms
             and np.isfinite(rival.cost)
+            and not rival.fitted.has_lost_a_term
             and all(map(self.grammar.allows, terms))
             and (self.dimensions is None or all(map(self.dimensions.matches_target, terms)))
             and is_determined(rival.fitted)

@@ -97,7 +97,8 @@ def settle(
     contest, is_slip = without_slips(units, marked, contest_on, judges)
     winner = contest.winner
     is_unmoved = is_shrunk or not can_search or winner.fitted.equation.terms[len(units.required) :] == chosen.terms
-    stands = winner.is_incumbent and winner.kind == USUAL and is_unmoved
+    is_stale = is_shrunk and (is_slip != marked).any()  # its coefficients came from other rows
+    stands = winner.is_incumbent and winner.kind == USUAL and is_unmoved and not is_stale
     rivals = _rivals(contest, chosen.terms) if can_search else [winner]
     # A shrunken equation is an average of many, and claims no form.
     ties = [] if stands and is_shrunk else [rival for rival in rivals[1:] if abs(rival.cost - winner.cost) < TIE]

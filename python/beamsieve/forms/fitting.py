@@ -94,6 +94,11 @@ class Fitted:
     def equation(self) -> Equation:
         return self.form.equation()
 
+    @property
+    def has_lost_a_term(self) -> bool:
+        """As when x meets 1/x, or an exponent of 0, and leaves a second intercept."""
+        return len(self.equation.terms) < sum(not each.name for each in self.form.constants)
+
     @cached_property
     def deviance(self) -> float:
         return float(deviances(self.sample.outcome, self.mean[None], np.array([self.is_relative]))[0])

@@ -66,7 +66,7 @@ def snapped(fitted: Fitted, kinds: tuple[str, ...] = (EXPONENT, SCALE, PHASE)) -
             return fitted, price
         _, index, value, own = max(offers)
         simple = Fitted.of(fitted.form.changed(index, value=value, is_free=False), fitted.sample, fitted.is_relative)
-        if _differs(simple, fitted, LEVEL) or len(simple.equation.terms) < len(fitted.equation.terms):
+        if _differs(simple, fitted, LEVEL) or simple.has_lost_a_term:
             refused.add(index)
         else:
             fitted, price = simple, price + own

@@ -36,7 +36,7 @@ def _pool(sample: Sample, form: Form, rng: np.random.Generator) -> Array:
 
     y, features = sample.outcome.y, form.features
     has_waves = any(isinstance(node, Call) and node.name in WAVES for node in nodes(form.tree))
-    size, share = float(np.abs(y).mean()), 1000 // len(features) + 1
+    size, share = float(np.abs(y).mean()) or 1.0, 1000 // len(features) + 1
     parts = [around(1.0, 0.5, 2000), around(size, 1.0, 400), around(1 / size, 1.0, 400), around(1.0, 4.0, 400)]
     parts.append(np.log(size) + rng.normal(0, 3, 200))
     for x in (sample.table[j] for j in features):

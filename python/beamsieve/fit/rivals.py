@@ -125,8 +125,9 @@ def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
     features = contest.features if len(contest.features) <= CURVE_FEATURES else leader.fitted.form.features
     is_short = sample.outcome.n <= CURVE_ROWS
     is_curve = len(sample.sources([*terms, *map(Column, features)])) == 1 and len(set(sample.table.sources)) <= 2
-    is_lawful = leader.fitted.explained > LAWFUL
-    if not (is_short or not _is_settled(leader) if is_lawful else is_curve):
+    if not (is_curve or leader.fitted.explained > LAWFUL):
+        return
+    if not is_short and _is_settled(leader) and not (is_curve and _leaves_pattern(leader.fitted, features[0])):
         return
     if len(features) > CURVE_FEATURES or not set(features) <= set(contest.features):
         return
@@ -173,6 +174,13 @@ def _joint_argument(sample: Sample, features: Sequence[int]) -> list[Term]:
     powers = slopes / np.abs(slopes).min()
     is_simple = np.abs(powers).max() < 3.5 and np.allclose(powers, powers.round(), rtol=0.1)
     return [product(zip(map(Column, features), powers.round().tolist()))] if is_simple else []
+
+
+def _leaves_pattern(fitted: Fitted, feature: int) -> bool:
+    """Whether errors follow their neighbours along the feature, one or two places away, beyond chance."""
+    errors = fitted.residual[np.argsort(fitted.sample.table[feature], kind="stable")]
+    products = (errors[lag:] * errors[:-lag] for lag in (1, 2))
+    return any(abs(each.sum()) > 2.5 * np.sqrt(each @ each) for each in products)
 
 
 def _is_settled(rival: Rival) -> bool:

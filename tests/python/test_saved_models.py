@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import beamsieve
-from beamsieve import BeamFeatRegressor, BeamFeatTransformer, DataWarning, ModelFileError
+from beamsieve import BeamFeatRegressor, BeamFeatTransformer, DataWarning, InputError, ModelFileError
 from beamsieve.output import storage
 from beamsieve.output import text as printed
 
@@ -54,6 +54,16 @@ def test_each_version_of_the_file_opens(version):
     rows = pd.DataFrame(expected["rows"]).astype({"seen": "M8[s]"})
     assert str(model.summary()) == expected["summary"]
     np.testing.assert_allclose(model.predict(rows), expected["predictions"], rtol=1e-14)
+
+
+def test_version_4_keeps_its_constants_and_rivals_and_earlier_ones_say_that_they_have_none():
+    model, old = (beamsieve.load(FIXTURES / f"model-v{version}.json") for version in (4, 3))
+    expected = json.loads((FIXTURES / "model-v4-expected.json").read_text())
+    assert (str(model.summary()), [row["equation"] for row in model.front_]) == (expected["summary"], expected["front"])
+    np.testing.assert_allclose(model.predict_interval([[0.4]]).values[0], expected["interval"], rtol=1e-12)
+    assert (old.constants_, old.front_, old.errors_) == (None, None, None)
+    with pytest.raises(InputError, match="saved before they were kept"):
+        old.select(0)
 
 
 def test_a_withdrawn_guarantee_keeps_its_reason_from_version_2():

@@ -278,8 +278,8 @@ class EquationEstimator(Options, BaseEstimator):
         Examples
         --------
         $law
-        >>> model.select(0).equation() == model.front_[0]["equation"] + "   [1 of 1 columns certified]"
-        True
+        >>> model.formulas(), model.select(1).formulas()
+        (['(conc / (conc + 0.06412))'], ['log(conc)'])
         """
         other = clone(self)._adopt(selected(self._model, i))
         other._plotted = None if curve_data.obstacle(other.model_) else self._plotted

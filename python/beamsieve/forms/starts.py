@@ -15,7 +15,7 @@ from ..rows.sample import Sample
 from ..terms.evaluate import evaluate
 from ..terms.operators import WAVES
 from ..terms.tree import Call, nodes, reads
-from .descent import Batch, Descent, descend, solve_linear
+from .descent import Batch, descend, solve_linear
 from .fitting import Fitted, batch_of
 from .form import FIRST, Form
 from .spectrum import strongest_frequencies
@@ -86,15 +86,12 @@ class _Search:
         return np.where(self.is_resolved(starts), deviance, np.inf)
 
     def refined(self, starts: Array) -> tuple[Array, Array]:
-        """All the constants, and the deviance. A fit that breaks a bound ranks after those that keep them."""
-        found: Descent = descend(
-            self.batch, starts, self.rows.outcome, np.full(len(starts), self.is_relative), 40, 1e-4
-        )
+        """All the constants, and the deviance before the linear ones are moved inside their bounds."""
+        found = descend(self.batch, starts, self.rows.outcome, np.full(len(starts), self.is_relative), 40, 1e-4)
         values = np.empty((len(starts), self.values.shape[1]))
         values[:, self.inner], values[:, self.linear] = found.inner, found.coef
         inside = np.clip(values, *self.limits)
-        handicap = np.where((inside != values)[:, self.linear].any(axis=1), 1e6, 1.0)
-        return inside, np.where(self.is_resolved(inside[:, self.inner]), found.deviance * handicap, np.inf)
+        return inside, np.where(self.is_resolved(inside[:, self.inner]), found.deviance, np.inf)
 
     def negatives(self, values: Array) -> Array:
         """Of fits that are equally good, as when a width changes sign or two rates trade places, fewest is best."""
@@ -190,9 +187,9 @@ def fit_from_nothing(
     starts = [] if np.isnan(given).any() else list(search.refined(given[None])[0])
     if search.inner:
         _searched(search, given, _pool(search.rows, form, rng), rng)
-        starts += [
-            _plainest(search, values) for values in search.values[: 1 if search.rows is sample and not bounds else 3]
-        ]
+        # On part of the rows, or before bounds are kept, the best fit is only among the best.
+        count = KEPT if bounds else 1 if search.rows is sample else 3
+        starts += [_plainest(search, values) for values in search.values[:count]]
     fits = [_polished(form.at(values), sample, is_relative, limits) for values in starts]
     least = min((fit.deviance for fit in fits), default=np.inf)
     return next(fit for fit in fits if fit.deviance <= least * (1 + TIE)) if np.isfinite(least) else None

@@ -172,5 +172,5 @@ def front(model: Model) -> Picture:
     table = pd.DataFrame(
         {"x": records["complexity"], "y": records["misfit"], "marked": records["fitted"], "label": labels}
     )
-    title = "Rival equations and their weights of evidence (ring: fitted)"
+    title = "Rivals and their weights (ring: fitted)"
     return Picture("line", table, title, "Complexity", "Log-likelihood short of the closest fit")

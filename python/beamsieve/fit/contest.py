@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import has_middle, standardise
-from ..forms.fitting import CONSTANT, RELATIVE, Fitted
+from ..forms.fitting import CONSTANT, RELATIVE, TIE, Fitted
 from ..forms.form import EXPONENT, PHASE, SCALE, Form
 from ..forms.lifting import form_of_terms
 from ..forms.probing import is_determined, stays_positive
@@ -69,7 +69,13 @@ class Contest:
         if all(len(fitted.form.features) <= 1 for fitted in incumbents):
             return ranked[0]
         limit = min(map(_aic, incumbents))
-        return next(rival for rival in ranked if _aic(rival.fitted) <= limit or rival.fitted.explained > CERTAIN)
+
+        def predicts_better(rival: Rival) -> bool:
+            """The best of many new forms gains a little by chance, which tells on noisy rows."""
+            is_known = rival.is_incumbent or rival.fitted.explained > PRECISE
+            return _aic(rival.fitted) <= limit - (0 if is_known else 2 * TIE)
+
+        return next(rival for rival in ranked if predicts_better(rival) or rival.fitted.explained > CERTAIN)
 
     def kinds(self, is_scarce: bool = False) -> list[Kind]:
         """Those that the options allow. Under constant errors an intercept is harmless unless rows are scarce."""

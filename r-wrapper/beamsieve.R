@@ -59,7 +59,8 @@ template_text <- function(template, blueprint, data, call = rlang::caller_env())
   if (is.language(template)) template <- deparse1(template, backtick = TRUE, control = "digits17")
   code <- if (rlang::is_string(template)) tryCatch(str2lang(template), error = function(error) NULL)
   if (rlang::is_call(code, c("~", "="))) code <- code[[length(code)]]
-  if (length(absent <- setdiff(intersect(all.vars(code), names(data)), names(blueprint$predictors)))) {
+  absent <- setdiff(intersect(all.vars(code), names(data)), names(blueprint$predictors))
+  if (length(absent)) {
     refuse(c(
       "{.arg template} names the column{?s} {.var {absent}}, which the right side of {.arg formula} leaves out.",
       i = "Add it there, or give the constant another name."
@@ -109,7 +110,8 @@ new_beamsieve <- function(reply, blueprint = NULL) {
   reports <- c("constants", "column_report", "selection_report", "input_report", "certification_result")
   structure(
     c(
-      reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained", "errors", "spread", "is_template")],
+      reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained")],
+      reply[c("errors", "spread", "is_template")],
       lapply(reply[reports], unpack_table),
       list(
         terms = terms, r_terms = as.character(reply$r_terms), coefficients = coefficients, blueprint = blueprint,

@@ -85,7 +85,10 @@ print.summary.beamsieve <- function(x, digits = 4, ...) {
 #' @export
 coef.beamsieve <- function(object, complete = TRUE, ...) {
   refuse_dots(...)
-  if (isTRUE(object$is_template)) stats::setNames(object$constants$estimate, object$constants$name) else object$coefficients
+  if (isTRUE(object$is_template)) {
+    return(stats::setNames(object$constants$estimate, object$constants$name))
+  }
+  object$coefficients
 }
 
 #' @rdname equation

@@ -69,7 +69,8 @@ draw <- function(picture) {
   ggplot2::ggplot() +
     layers(table, picture$colours) +
     ggplot2::scale_colour_manual(values = colours, guide = if (length(colours) > 1) "legend" else "none") +
-    list(if (picture$x_scale == "log") ggplot2::scale_x_log10(), if (picture$y_scale == "log") ggplot2::scale_y_log10()) +
+    (if (picture$x_scale == "log") ggplot2::scale_x_log10()) +
+    (if (picture$y_scale == "log") ggplot2::scale_y_log10()) +
     ggplot2::labs(title = picture$title, x = picture$x_label, y = picture$y_label, colour = NULL) +
     ggplot2::theme_minimal() +
     ggplot2::theme(plot.caption = ggplot2::element_text(hjust = 0, size = 10))

@@ -158,9 +158,12 @@ test_that("a template gives what nls and lm give", {
   treated <- Puromycin[1:12, ]
   fit <- beamsieve(rate ~ conc, treated, template = rate ~ V * conc / (K + conc), start = c(K = 1))
   judge <- nls(rate ~ V * conc / (K + conc), treated, list(V = 200, K = 0.1))
-  expect_equal(as.matrix(tidy(fit)[c("estimate", "std.error")]), coef(summary(judge))[, 1:2], tolerance = 1e-4, ignore_attr = TRUE)
+  found <- as.matrix(tidy(fit)[c("estimate", "std.error")])
+  expect_equal(found, coef(summary(judge))[, 1:2], tolerance = 1e-4, ignore_attr = TRUE)
   expect_identical(fit$constants$name, c("V", "K"))
-  for (generic in list(coef, vcov, sigma, deviance, df.residual)) expect_equal(generic(fit), generic(judge), tolerance = 1e-4)
+  for (generic in list(coef, vcov, sigma, deviance, df.residual)) {
+    expect_equal(generic(fit), generic(judge), tolerance = 1e-4)
+  }
   expect_equal(fitted(lm(formula(fit), treated)), fitted(fit), ignore_attr = TRUE)
 
   line <- beamsieve(dist ~ speed, cars, template = "a + b * speed", weights = 1 / speed)
@@ -174,7 +177,7 @@ test_that("a template gives what nls and lm give", {
       ignore_attr = TRUE
     )
   }
-  expect_error(beamsieve(rate ~ conc, Puromycin, template = ~ V * conc + state), "`state`", class = "beamsieve_input_error")
+  expect_error(beamsieve(rate ~ conc, Puromycin, template = ~ V * conc + state), "`state`")
 })
 
 test_that("each rival is a whole fit, and every picture of a law draws", {

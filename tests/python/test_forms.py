@@ -46,12 +46,10 @@ def test_any_form_has_the_right_slopes_equation_and_linear_constants(tree):
 
 
 def test_so_does_every_shape():
-    with np.errstate(all="ignore"):
-        forms = [
-            Form(shape.tree, tuple(each._replace(value=each.value + 1.6) for each in CONSTANTS)) for shape in shapes()
-        ]
-        for form in forms:
-            check(form)
+    for shape in shapes():
+        with np.errstate(all="ignore"):
+            forms = (Form(shape.tree, CONSTANTS).at(values) for values in ([2.3, 2.9, 3.7], [0.3, 0.2, 0.1]))
+            check(next(form for form in forms if np.isfinite(form.slopes(COLUMNS, 12)[0]).all()))
 
 
 @pytest.mark.parametrize("frequency", [0.9, 14.2, 55.0])

@@ -9,7 +9,7 @@ test_that("no method swallows an argument", {
   expect_error(update(fit, subset = Girth > 9), "`subset`", class = "beamsieve_input_error")
   expect_error(predict(fit, times = 3), "`times`")
   expect_error(ggplot2::autoplot(fit, "path", data = trees), "`data`")
-  expect_error(tidy(beamsieve(Species ~ ., iris), conf.int = TRUE), "several equations")
+  expect_error(tidy(beamsieve(Species ~ Sepal.Width, iris), conf.int = TRUE), "several equations")
   expect_equal(predict(fit, offset = rep(1, 31)), fitted(fit) + 1)
   expect_output(print(list(fit), quote = FALSE), "Volume = ")
   expect_output(print(fit, digits = 2), "0.0021*", fixed = TRUE)

@@ -209,3 +209,11 @@ def test_equal_bounds_fix_a_constant_and_refits_count_as_one_term(puromycin):
     model = BeamFeatRegressor(template="V*conc^h/(K^h + conc^h)", bounds={"h": (1, 1)}).fit(*puromycin)
     assert table_of(model)["estimate"].to_dict() == pytest.approx({"V": 212.684, "K": 0.0641213}, 1e-4)
     assert beamsieve.stability_report(model, *puromycin, n_splits=5).terms["frequency"].tolist() == [1.0]
+
+
+def test_only_a_template_takes_fewer_than_eight_rows(puromycin):
+    X, y = (part[::2] for part in puromycin)
+    assert len(BeamFeatRegressor(template=MICHAELIS_MENTEN).fit(X, y).constants_) == 2
+    for needs_more in (BeamFeatRegressor().fit, lambda X, y: beamsieve.screen_equation("conc", X, y)):
+        with pytest.raises(InputError, match="Too few rows"):
+            needs_more(X, y)

@@ -81,6 +81,7 @@ def audit(
     required: Any,
     random_state: Any,
 ) -> pd.DataFrame:
+    training.refuse_few_rows()
     if not isinstance(text, str):
         raise checks.refuse("text", text, "an equation as one piece of text")
     is_marginal = checks.choice("test", test, ("marginal", "conditional")) == "marginal"

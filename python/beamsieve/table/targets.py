@@ -62,7 +62,8 @@ def _refuse_few_rows(count: int, least: int) -> None:
         raise InputError(
             lambda say: (
                 f"Too few rows: {say.name('X')} has {count} {say.either('sample', 'row')}(s) to learn from, "
-                f"and a search needs {MIN_ROWS}. A `template` needs one more than it has constants, and at least 3."
+                f"and a search or a test needs {MIN_ROWS}. "
+                "A `template` needs one more than it has constants, and at least 3."
             ),
             "X",
         )

@@ -123,6 +123,11 @@ class Model:
         return self.front[self.chosen] if self.front else None
 
     @property
+    def errors(self) -> str | None:
+        """The kind of error of a measurement, if its form was kept."""
+        return (self.estimate.errors or None) if self.estimate else None
+
+    @property
     def has_intercept(self) -> bool:
         if self.estimate is None or self.intercept.any():
             return self.family.has_intercept

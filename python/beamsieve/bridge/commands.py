@@ -95,7 +95,7 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
         "coefficients": np.column_stack([model.intercept, model.slopes]),
         "equation": text.equation(model),
         "is_template": evidence.caveat == TEMPLATE,
-        "errors": (model.estimate and model.estimate.errors) or None,
+        "errors": model.errors,
         "spread": model.estimate.spread if model.estimate and model.estimate.errors else None,
         "constants": table_to_r(model.constants()),
         "column_report": table_to_r(evidence.columns),

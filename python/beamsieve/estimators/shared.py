@@ -131,7 +131,7 @@ class EquationEstimator(Options, BaseEstimator):
     def _adopt(self: Self, model: Model) -> Self:
         evidence = model.evidence
         self.model_, self._plotted = model, None
-        self.errors_ = (model.estimate and model.estimate.errors) or None
+        self.errors_ = model.errors
         self.n_features_in_ = len(model.encoding.sources)
         self.__dict__.pop("feature_names_in_", None)
         if model.encoding.is_named:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import has_middle, standardise
-from ..forms.fitting import CONSTANT, RELATIVE, TIE, Fitted
+from ..forms.fitting import TIE, Fitted, error_kinds
 from ..forms.form import EXPONENT, PHASE, SCALE, Form
 from ..forms.lifting import form_of_terms
 from ..forms.probing import is_determined, stays_positive
@@ -79,11 +79,10 @@ class Contest:
 
     def kinds(self, is_scarce: bool = False) -> list[Kind]:
         """Those that the options allow. Under constant errors an intercept is harmless unless rows are scarce."""
-        errors, wanted = self.errors, self.options.fit_intercept
-        can_be_relative = errors != CONSTANT and bool(self.sample.outcome.y.min() > 0)
+        wanted = self.options.fit_intercept
         return [
             Kind(has_intercept, is_relative)
-            for is_relative in [False] * (errors != RELATIVE) + [True] * can_be_relative
+            for is_relative in error_kinds(self.errors, self.sample)
             for has_intercept in (True, False)
             if has_intercept == wanted or (wanted == "auto" and (has_intercept or is_scarce or is_relative))
         ]

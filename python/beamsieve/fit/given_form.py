@@ -7,7 +7,7 @@ import numpy as np
 from ..certify.scope import TEMPLATE
 from ..certify.screen import Certificate
 from ..errors import DataWarning, InputError, listing, warn
-from ..forms.fitting import CONSTANT, RELATIVE, Fitted
+from ..forms.fitting import RELATIVE, Fitted, error_kinds
 from ..forms.form import Form
 from ..forms.starts import Bounds, fit_from_nothing
 from ..forms.template import read_template
@@ -49,10 +49,9 @@ def _fit(form: Form, sample: Sample, bounds: Bounds, options: Options) -> list[F
             f"`template` has {len(form.constants)} constants, so it needs more rows than the {sample.outcome.n} here.",
             "template",
         )
-    can_be_relative = options.errors != CONSTANT and sample.outcome.y.min() > 0
     fits = [
         fit_from_nothing(form, sample, is_relative, options.start or {}, bounds, stream(options, "starts"))
-        for is_relative in [False] * (options.errors != RELATIVE) + [True] * bool(can_be_relative)
+        for is_relative in error_kinds(options.errors, sample)
     ]
     found = [fit for fit in fits if fit is not None]
     if not found:

@@ -17,11 +17,17 @@ RELATIVE_PRICE = 1.0  # nats, so that errors are constant unless the rows say ot
 TIE = np.log(20)  # nats within which the data cannot tell two fits apart
 
 
+def error_kinds(errors: str, sample: Sample) -> list[bool]:
+    """The values of `is_relative` that the option `errors` and the target allow, constant errors first."""
+    can_be_relative = errors != CONSTANT and bool(sample.outcome.y.min() > 0)
+    return [False] * (errors != RELATIVE) + [True] * can_be_relative
+
+
 def batch_of(form: Form, columns: Columns, n_rows: int) -> tuple[Batch, list[int], list[int]]:
     """The form at many values of its free constants, and which of those are linear and which inner."""
     linear = form.linear()
     inner = [index for index in form.free if index not in linear]
-    known = {j: columns[j] for j in form.features} | dict(enumerate(form.values, FIRST))
+    known = form.leaves(columns)
 
     def at(values: Array, coef: Array, wanted: list[int]) -> tuple[Array, Array]:
         given = {FIRST + i: row[:, None] for i, row in zip([*inner, *linear], [*values.T, *coef.T])}

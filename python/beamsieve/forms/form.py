@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Array
 from ..terms.evaluate import Columns
 from ..terms.operators import OPERATORS, arguments_of
-from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, children, choice, factors_of, reads
+from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, children, choice, factors_of, reads, split_scale
 
 FIRST = 1 << 30  # the position of a form's first constant
 INTERCEPT = "(Intercept)"
@@ -78,10 +78,13 @@ class Form(NamedTuple):
         constants[index] = constants[index]._replace(**fields)
         return Form(self.tree, tuple(constants))
 
+    def leaves(self, columns: Columns) -> dict[int, Any]:
+        """The value of each feature and constant that the form reads, by position."""
+        return {j: columns[j] for j in self.features} | dict(enumerate(self.values, FIRST))
+
     def slopes(self, columns: Columns, n_rows: int) -> tuple[Array, Array]:
         """The form's values, and its (constants, rows) slopes in every constant."""
-        known = {j: columns[j] for j in self.features} | dict(enumerate(self.values, FIRST))
-        value, found = with_slopes(self.tree, known)
+        value, found = with_slopes(self.tree, self.leaves(columns))
         slopes = np.zeros((len(self.constants), n_rows))
         for position, slope in found.items():
             slopes[position - FIRST] = slope
@@ -186,7 +189,7 @@ def _folded(term: Term, values: list[float], is_outer: bool = False) -> Scaled:
 
 
 def _folded_call(term: Call, values: list[float]) -> Scaled:
-    logs = [base for base, e in factors_of(_unscaled(term.argument)) if e == 1 and _is_log(base)]
+    logs = [base for base, e in factors_of(split_scale(term.argument)[0]) if e == 1 and _is_log(base)]
     if term.name == "exp" and len(logs) == 1:
         inner, exponent = _folded(term.argument, values, is_outer=True)
         if inner is not None and _is_log(inner):
@@ -196,10 +199,6 @@ def _folded_call(term: Call, values: list[float]) -> Scaled:
         return None, float(OPERATORS[term.name].value(*(np.float64(number) for _, number in arguments)))
     whole = list(map(_whole, arguments))
     return choice(term.name, *whole) if len(whole) == 2 else Call(term.name, whole[0]), 1.0
-
-
-def _unscaled(term: Term) -> Term:
-    return term.parts[0][0] if isinstance(term, Sum) and len(term.parts) == 1 and not term.shift else term
 
 
 def _is_log(term: Term) -> bool:

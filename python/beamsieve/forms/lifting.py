@@ -10,7 +10,7 @@ from ..terms.complexity import SIMPLE_NUMBERS, SIMPLE_POWERS
 from ..terms.evaluate import evaluate
 from ..terms.operators import OPERATORS, Operator
 from ..terms.render import Notation
-from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, factors_of, reads
+from ..terms.tree import Call, Column, Product, Sum, Term, factors_of, reads, split_scale
 from .form import EXPONENT, FIRST, PHASE, SCALE, Constant, Form, leaf, raised
 
 NOVELTY = 1e-9  # the share of its slope that a constant must not have in common with the others
@@ -113,8 +113,7 @@ def power_law(sample: Sample, terms: Sequence[Term]) -> Form:
     factors, parts = [], []
     for term, slope in zip(terms, slopes):
         if isinstance(term, Call) and term.name == "log":
-            inner = as_sum(term.argument)
-            base = inner.parts[0][0] if len(inner.parts) == 1 and not inner.shift else term.argument
+            base = split_scale(term.argument)[0]
             factors.append(raised(base, lifter.constant(EXPONENT, term, slope, EXPONENT)))
         else:
             lifter.constants.append(Constant(f"rate of {lifter.notation.render(term)}", "", float(slope)))

@@ -55,7 +55,7 @@ def _pool(sample: Sample, form: Form, rng: np.random.Generator) -> Array:
 def _is_resolved(form: Form, sample: Sample, inner: list[int]) -> Callable[[Array], Array]:
     """A test that no wave turns faster than the rows can show, since a faster one only mimics a slower."""
     angles = [node.argument for node in nodes(form.tree) if isinstance(node, Call) and node.name in WAVES]
-    known = {j: sample.table[j] for j in form.features} | dict(enumerate(form.values, FIRST))
+    known = form.leaves(sample.table)
     limits = [np.prod([np.pi * len(np.unique(known[j])) for j in set(reads(angle)) if j < FIRST]) for angle in angles]
 
     def test(values: Array) -> Array:

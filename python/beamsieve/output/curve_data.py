@@ -96,7 +96,7 @@ def _points(model: Model, table: Table, y: Array, along: int, settings: dict[str
     nearest = np.argmin(gaps, axis=0)
     moved = columns | {j: np.array([each[j] for each in settings.values()])[nearest] for j in columns if j != along}
     own, there = (model.response(_right_side(model, each, n)) for each in (columns, moved))
-    is_ratio = model.front[model.chosen].errors in (RELATIVE, "")
+    is_ratio = model.errors in (RELATIVE, None)
     points = {
         "x": columns[along],
         "y": y * there / own if is_ratio else y + there - own,
@@ -137,7 +137,7 @@ def curve(model: Model, table: Table | None = None, y: Any = None) -> Picture:
         title += "\n(each point is adjusted to its nearest curve)"
     rows = pd.concat([*parts, *[points] * (points is not None)], ignore_index=True)
     heights = rows["y"].to_numpy()
-    is_positive = (rows["low"].dropna() > 0).all() and model.front[model.chosen].errors == RELATIVE
+    is_positive = (rows["low"].dropna() > 0).all() and model.errors == RELATIVE
     y_scale = "log" if is_positive and heights.min() > 0 and heights.max() > WIDE * heights.min() else "linear"
     return Picture("curve", rows, title, name.strip("`"), model.target.strip("`"), x_scale, y_scale)
 
@@ -156,7 +156,7 @@ def residuals(model: Model, linear: Array, y: Any) -> Picture:
     observed, mean = numeric_target(y), model.response(linear)
     errors = model.family.residuals("pearson", linear, observed, np.ones(len(mean)))
     label = "Observed less predicted" if model.family.likelihood.quadratic else "Pearson residual"
-    if model.estimate is not None and model.estimate.errors == RELATIVE:
+    if model.errors == RELATIVE:
         errors, label = 100 * errors / mean, f"{label}, as % of predicted"
     table = thinned(pd.DataFrame({"x": mean, "y": errors}).dropna())
     return Picture("residuals", table, "Residuals", f"Predicted {model.target}", label, _scale(table["x"].to_numpy()))

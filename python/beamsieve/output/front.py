@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from scipy.special import softmax
 
 from ..base import checks
@@ -28,7 +27,7 @@ def front_records(model: Model) -> list[dict[str, Any]] | None:
             "weight": float(weight),
             "fitted": rival is model,
         }
-        for estimate, rival, weight in zip(model.front, rivals, np.atleast_1d(weights))
+        for estimate, rival, weight in zip(model.front, rivals, weights)
     ]
 
 

@@ -27,6 +27,7 @@ from .tree import (
     power,
     product,
     reads,
+    split_scale,
     times,
     total,
 )
@@ -53,12 +54,6 @@ def _constant(value: float) -> Term:
 
 def _value(term: Term) -> float | None:
     return term.shift if isinstance(term, Sum) and not term.parts else None
-
-
-def _split_scale(term: Term) -> tuple[Term, float]:
-    if isinstance(term, Sum) and not term.parts:
-        return ONE, term.shift
-    return term.parts[0] if isinstance(term, Sum) and len(term.parts) == 1 and not term.shift else (term, 1.0)
 
 
 def _of_exponentials(name: str, rising: Term, falling: Term) -> Term:
@@ -126,7 +121,7 @@ class Reader:
             return total(zip(terms, [1.0, *(1.0 if op == "+" else -1.0 for op in operators)]))
         if first in ("*", "/", ":"):
             exponents = [1.0, *(-1.0 if op == "/" else 1.0 for op in operators)]
-            bases, scales = zip(*map(_split_scale, terms))
+            bases, scales = zip(*map(split_scale, terms))
             return affine(product(zip(bases, exponents)), float(np.prod(np.power(scales, exponents))))
         if first == "^":
             return self.raised(*terms)
@@ -138,9 +133,9 @@ class Reader:
 
     def raised(self, base: Term, exponent: Term) -> Term:
         if (number := _value(exponent)) is None:
-            logarithm, scale = _split_scale(self.applied("log", base))
+            logarithm, scale = split_scale(self.applied("log", base))
             return Call("exp", affine(times(logarithm, exponent), scale))
-        inner, scale = _split_scale(base)
+        inner, scale = split_scale(base)
         if inner == ONE or scale > 0:
             return affine(ONE if inner == ONE else power(inner, number), float(np.power(scale, number)))
         return affine(power(base, number))
@@ -246,7 +241,7 @@ def equation_terms(text: str, encoding: Encoding, argument: str) -> list[Term]:
         lines = lines[0].splitlines()[:1]
     with np.errstate(all="ignore"):
         for summand in _summands(syntax.parse(_right_side(lines[0]), argument)):
-            term = _split_scale(reader.term(summand))[0]
+            term = split_scale(reader.term(summand))[0]
             if not _is_finite(term):
                 raise reader.fail(summand, "a constant in it is not a finite number")
             if reads(term):

@@ -123,6 +123,12 @@ def substituted(term: Term, replacements: Mapping[int, Term]) -> Term:
     return Product(pairs) if isinstance(term, Product) else Sum(pairs, term.shift)
 
 
+def split_scale(term: Term) -> tuple[Term, float]:
+    if isinstance(term, Sum) and not term.parts:
+        return ONE, term.shift
+    return term.parts[0] if isinstance(term, Sum) and len(term.parts) == 1 and not term.shift else (term, 1.0)
+
+
 def as_sum(term: Term) -> Sum:
     return term if isinstance(term, Sum) else Sum(((term, 1.0),))
 

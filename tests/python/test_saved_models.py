@@ -145,7 +145,7 @@ def test_a_pickle_names_only_the_estimator(fitted):
 
 
 @pytest.mark.parametrize("kind", ["regressor", "classifier", "survival", "transformer"])
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_old_pickles_open_and_are_saved_again_without_private_values(version, kind, tmp_path):
     model = pickle.loads((FIXTURES / f"models-v{version}.pickle").read_bytes())[kind]
     expected = json.loads((FIXTURES / f"models-v{version}-expected.json").read_text())

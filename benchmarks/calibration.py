@@ -1,6 +1,6 @@
 """Realised false discovery rates, interval coverage and power, by simulation.
 
-python benchmarks/calibration.py {columns,screen,tests,intervals,power,times} [--fits 500] [--jobs -1]
+python benchmarks/calibration.py {columns,screen,tests,intervals,power,times} [--fits 500] [--jobs -1] [--only TEXT]
 """
 
 import argparse
@@ -30,7 +30,9 @@ LINEAR = {"max_depth": 1, "binary_ops": ("mul",), "unary_ops": ()}
 def fit(family: str, data: Data, seed: int, **options: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return estimator_for(family, random_state=seed, **options).fit(data.X, data.y, **data.arguments)
+        return estimator_for(family.partition(",")[0], random_state=seed, **options).fit(
+            data.X, data.y, **data.arguments
+        )
 
 
 def columns(formula: str) -> set[str]:
@@ -67,7 +69,7 @@ def later_test_errors(family: str, scenario: str, seed: int) -> dict[str, float]
     rejected = [row["column"] for row in model.input_report_ if row["null_rejected"]]
     errors = {"input test": false_share(name not in data.real for name in rejected) * model.fdr_controlled_}
     tests = {"marginal": lambda formula: not columns(formula) & data.real}
-    if family not in ("binomial", "multinomial"):
+    if family not in ("binomial", "multinomial", "ordinal"):
         tests["conditional"] = lambda formula: not columns(formula) <= data.real
     for test, is_null in tests.items():
         model = fit(family, data, seed, certify_test=test, **options)
@@ -81,7 +83,7 @@ def later_test_errors(family: str, scenario: str, seed: int) -> dict[str, float]
 
 
 def coverage(family: str, scenario: str, seed: int) -> dict[str, float]:
-    """Whether the interval for a required column holds its true coefficient."""
+    """Whether the held-back rows' interval for a column holds its true coefficient."""
     rng = np.random.default_rng(seed)
     n = 160 if scenario == "n = 160" else 800
     groups = np.arange(n) // 8 if scenario == "groups" else None
@@ -93,9 +95,9 @@ def coverage(family: str, scenario: str, seed: int) -> dict[str, float]:
     if groups is not None:
         y = y + rng.normal(size=n)[groups]
     data = Data(X, y, set(), {"groups": groups})
-    model = fit(family, data, seed, required=["x0"], parsimony_holdout=0.5, max_depth=0)
+    model = fit(family, data, seed, required=["x1"], parsimony_holdout=0.5, max_depth=0)
     table = model.summary().table
-    if "conf_low" not in table or "x1" not in model.formulas():
+    if "holdout_estimate" not in table or "x0" not in model.formulas():
         return {"covered": np.nan}
     row = table[table["term"] == "x0"].iloc[0]
     return {"covered": float(row["conf_low"] <= (0.2 if family == "poisson" else 0.4) <= row["conf_high"])}
@@ -159,10 +161,18 @@ STUDIES = {
     "times": (fit_times, [(500, 12), (5_000, 30), (500, 1_000), (100_000, 20)]),
 }
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=STUDIES)
+
+def main(studies: dict[str, Any], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("study", choices=studies)
     parser.add_argument("--fits", type=int, default=500)
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--only", default="", help="a regular expression for the cells to run")
     arguments = parser.parse_args()
-    print(study(*STUDIES[arguments.study], arguments.fits, arguments.jobs).round(3).to_string())
+    trial, cells = studies[arguments.study]
+    cells = [cell for cell in cells if re.search(arguments.only, " ".join(map(str, cell)))]
+    print(study(trial, cells, arguments.fits, arguments.jobs).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main(STUDIES, __doc__)

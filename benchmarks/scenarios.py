@@ -8,18 +8,29 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 N_COLUMNS = 8
-FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
+# The last two are designs of the Cox family.
+FAMILIES = (
+    "gaussian", "binomial", "multinomial", "poisson", "cox", "gamma", "negative_binomial", "proportion", "ordinal",
+    "cox, strata", "cox, start and stop",
+)  # fmt: skip
 COMMON = ("global null", "partial null", "heavy tails", "n = 40")
 DEPENDENT = (
     "repeated measures", "repeated measures, groups", "shuffled, with a subject column", "30 distinct predictor rows",
     "random walks", "copied rows", "copied rows, numbered",
 )  # fmt: skip
+GROUPED = ("repeated measures", "repeated measures, groups", "copied rows")
 SCENARIOS = {
     "gaussian": (*COMMON, "unequal variance", "unequal variance, n = 2000", "weights", *DEPENDENT),
     "binomial": (*COMMON, "rare class", "rare class, n = 2000", *DEPENDENT),
     "multinomial": (*COMMON, "rare class", *DEPENDENT),
     "poisson": (*COMMON, "unequal variance", *DEPENDENT),
     "cox": (*COMMON, "heavy censoring", *DEPENDENT),
+    "gamma": (*COMMON, "unequal variance", *GROUPED),
+    "negative_binomial": (*COMMON, "unequal variance", *GROUPED),
+    "proportion": (*COMMON, "unequal variance", "rare class", *GROUPED),
+    "ordinal": (*COMMON, "rare class", *GROUPED),
+    "cox, strata": (*COMMON, "heavy censoring", "matched pairs", *GROUPED),
+    "cox, start and stop": (*COMMON, "heavy censoring", *GROUPED),
 }
 # Further data for the tests of columns.
 SIZES = ("n = 10", "n = 20", "n = 2000", "partial null, n = 20", "1,000 columns, n = 50")
@@ -52,12 +63,23 @@ def draw_target(family: str, eta: NDArray, rng: np.random.Generator, scenario: s
     if family == "multinomial":
         third = -3.0 * scenario.startswith("rare")
         return (np.column_stack([eta, -eta, np.full(n, third)]) + rng.gumbel(size=(n, 3))).argmax(axis=1)
-    if family == "poisson":
-        frailty = rng.gamma(0.3, 1 / 0.3, n) if scenario == "heavy tails" else 1.0
+    if family == "ordinal":
+        return np.digitize(eta + rng.logistic(size=n), [3, 4, 5] if scenario.startswith("rare") else [-1, 0, 1.5])
+    if family == "proportion":
+        trials, extra = rng.integers(1, 30, n), rng.normal(0, 1.5, n) * (scenario == "heavy tails")
+        events = rng.binomial(trials, expit(eta / 2 + extra - 4.5 * scenario.startswith("rare")))
+        return np.column_stack([events, trials - events])
+    if family == "gamma":
+        return np.exp(eta / 2) * (rng.lognormal(0, 1.5, n) if scenario == "heavy tails" else rng.gamma(2, 0.5, n))
+    if family in ("poisson", "negative_binomial"):
+        shape = 0.3 if scenario == "heavy tails" else 2.0 if family == "negative_binomial" else None
+        frailty = rng.gamma(shape, 1 / shape, n) if shape else 1.0
         return rng.poisson(np.exp(np.clip(0.7 + eta / 2, -5, 6)) * frailty)
     time = rng.exponential(np.exp(-eta))
     limit = rng.exponential(0.1 if scenario == "heavy censoring" else 3.0, n)
-    return np.column_stack([np.minimum(time, limit), time <= limit])
+    # The hazard is constant, so a later start changes nothing but the risk sets.
+    start = [rng.uniform(0, 1, n)] if family.endswith("stop") else []
+    return np.column_stack([*start, sum(start) + np.minimum(time, limit), time <= limit])
 
 
 def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
@@ -93,9 +115,20 @@ def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
         product = X[:, 0] * X[:, 1]
         eta = eta + (product - product.mean()) / product.std()
 
+    if family.endswith("strata"):
+        # The strata differ in their hazard and in a null column.
+        strata = np.arange(n) // 2 if scenario == "matched pairs" else rng.integers(0, 2 + 3 * (n > 20), n)
+        level = rng.normal(size=n)[strata]
+        X[:, 2], eta, arguments["strata"] = X[:, 2] + level, eta + level, strata
+
     y = draw_target(family, eta, rng, scenario)
     if scenario.startswith("unequal variance") and family == "gaussian":
         y = eta + (rng.exponential(size=n) - 1 if "skewed" in scenario else y - eta) * X[:, 2]
+    if scenario == "unequal variance" and family == "gamma":
+        y = rng.gamma(1 / X[:, 2].clip(0, 5), X[:, 2].clip(0, 5)) + 1e-12
+    if scenario == "unequal variance" and family == "proportion":
+        events = rng.binomial(y.sum(axis=1), rng.beta(2 / X[:, 2], 2 / X[:, 2]))
+        y = np.column_stack([events, y.sum(axis=1) - events])
     if "positive" in scenario:
         y = rng.gamma(1 / X[:, 2].clip(0, 5), X[:, 2].clip(0, 5))  # its mean is 1, and its logarithm follows the column
     if "one column" in scenario:
@@ -103,14 +136,16 @@ def draw(family: str, scenario: str, seed: int, signal: bool = False) -> Data:
     if scenario == "factors and gaps":
         levels = {f"x{k}": pd.Categorical((k * rng.random(n) ** 2).astype(int)) for k in (10, 20)}
         levels |= {"x12": rng.choice(list("abc"), n, p=[0.8, 0.19, 0.01])}
-        return Data(pd.DataFrame(X).add_prefix("x").mask(rng.random(X.shape) < 0.05).assign(**levels), y, real, {})
-    if scenario == "unequal variance" and family == "poisson":
+        return Data(
+            pd.DataFrame(X).add_prefix("x").mask(rng.random(X.shape) < 0.05).assign(**levels), y, real, arguments
+        )
+    if scenario == "unequal variance" and family in ("poisson", "negative_binomial"):
         y = rng.poisson(np.exp(0.7 + eta / 2) * rng.gamma(1 / X[:, 2], X[:, 2]))
     if scenario == "weights":
         arguments = {"sample_weight": rng.lognormal(0, 1, n)}
     if scenario.startswith("copied rows"):
         rows = rng.integers(0, n // 3, n)
-        X, y = X[rows], y[rows]
+        X, y, arguments = X[rows], y[rows], {name: values[rows] for name, values in arguments.items()}
     if scenario.endswith("numbered"):
         X = np.column_stack([X, np.arange(n)])
     if scenario.endswith("subject column"):

@@ -2,17 +2,21 @@
 % Please edit documentation in r-wrapper/plots.R
 \name{autoplot.beamsieve}
 \alias{autoplot.beamsieve}
+\alias{autoplot.beamsieve_validation}
 \alias{autoplot.beamsieve_weights}
 \alias{autoplot.beamsieve_search}
 \alias{autoplot.beamsieve_stability}
-\title{Plot a fit, feature weights or stability}
+\title{Plot a fit, a validation, feature weights or stability}
 \usage{
 \method{autoplot}{beamsieve}(
   object,
   type = c("auto", "curve", "residuals", "front", "effects", "path", "fit"),
   data = NULL,
-  ...
+  ...,
+  horizon = NULL
 )
+
+\method{autoplot}{beamsieve_validation}(object, type = NULL, ...)
 
 \method{autoplot}{beamsieve_weights}(object, ...)
 
@@ -21,16 +25,20 @@
 \method{autoplot}{beamsieve_stability}(object, ...)
 }
 \arguments{
-\item{object}{A result of \code{\link[=beamsieve]{beamsieve()}}, \code{\link[=calculate_feature_weights]{calculate_feature_weights()}}, \code{\link[=search_formulas]{search_formulas()}} or
+\item{object}{A result of \code{\link[=beamsieve]{beamsieve()}}, \code{\link[=validation_report]{validation_report()}}, \code{\link[=calculate_feature_weights]{calculate_feature_weights()}}, \code{\link[=search_formulas]{search_formulas()}} or
 \code{\link[=stability_report]{stability_report()}}.}
 
 \item{type}{For a fit: the \code{"curve"} over the data with its band, the \code{"residuals"}, the \code{"front"} of rival
-equations, each term's \code{"effects"}, the forward \code{"path"} of fit against equation size, or the \code{"fit"} of observed
-against predicted. \code{"auto"} is the curve for an equation in one or two columns, and otherwise the effects.}
+equations, each column's curve of \code{"effects"}, the forward \code{"path"} of fit against equation size, or the \code{"fit"} of
+observed against predicted. \code{"auto"} is the curve for an equation in one or two columns, and otherwise the effects.
+For a validation: the \code{"effects"} with bands that include the search, their \code{"forest"} plot, or \code{"calibration"}.}
 
-\item{data}{Rows for \code{"curve"}, \code{"residuals"} or \code{"fit"}; by default the training rows.}
+\item{data}{Rows for \code{"curve"}, \code{"residuals"}, \code{"effects"} or \code{"fit"}; by default the training rows.}
 
 \item{...}{Must be empty.}
+
+\item{horizon}{For \code{"fit"} of a survival model, the times at which to compare; by default the median time of the
+events.}
 }
 \value{
 A ggplot.

@@ -8,14 +8,16 @@ beamsieve(formula, data, ..., family = NULL, weights = NULL, groups = NULL)
 }
 \arguments{
 \item{formula}{A response and the columns to search, such as \code{y ~ .}, \code{y ~ . - id},
-\code{count ~ . + offset(log(years))} or \code{Surv(time, status) ~ .}.}
+\code{count ~ . + offset(log(years))}, \code{cbind(events, failures) ~ .}, \code{Surv(time, status) ~ . + strata(site)} or
+\code{Surv(start, stop, status) ~ .}.}
 
 \item{data}{A data frame. Factors, text, logicals, dates and missing predictors are all fine.}
 
 \item{...}{Options, listed below.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"multinomial"}, \code{"poisson"}, \code{"cox"} or a family object. By default a
-number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model. A classifier
+\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"multinomial"}, \code{"ordinal"} (proportional odds), \code{"poisson"},
+\code{"negative_binomial"}, \code{"gamma"} (with a log link), \code{"cox"} or a family object. By default a number is Gaussian, a
+factor, text or logical gives a classifier, \code{cbind()} is binomial, and \code{Surv()} gives a Cox model. A classifier
 is binomial for two classes and multinomial for more.}
 
 \item{weights}{Relative weights of the rows: a column of \code{data}, its name, or a vector. They are not frequencies,
@@ -26,7 +28,7 @@ and are the unit of every test. The columns of \code{weights} and \code{groups} 
 }
 \value{
 A \code{beamsieve} object, which holds only plain R data and so survives \code{\link[=saveRDS]{saveRDS()}}. Beside its methods it
-has \code{terms}, \code{constants} (with standard errors and 95\% intervals that assume the form), \code{errors},
+has \code{terms}, \code{constants} (see \code{\link[=confint.beamsieve]{confint.beamsieve()}}), \code{errors}, \code{nuisance} (cutpoints, or \code{theta}),
 \code{column_report}, \code{selection_report}, \code{input_report}, \code{certification_result}, \code{fdr_controlled},
 \code{fdr_scope}, \code{discounted_rows} (row names) and \code{left_out_columns}.
 }
@@ -54,8 +56,11 @@ NULL.}
 Python package pint, and need a true zero: "K", not "degC". Default: NULL.}
 \item{\code{target_units}}{The target's unit, beside \code{units}. If powers of the columns can give its dimension, every term
 must have it, so that coefficients are pure numbers. Default: NULL.}
-\item{\code{required}}{Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are
-searched and tested given them. Default: NULL.}
+\item{\code{required}}{Columns, terms such as "log(age)", or splines such as "ns(age, 3)", that every equation keeps.
+Each gets an estimate, an interval and a p-value that are adjusted for the other columns and allow for the search.
+All other terms are searched and tested given them. Default: NULL.}
+\item{\code{monotone}}{By a column's name, 1 if the equation must not fall as the column rises, and -1 if it must not
+rise. This holds over the columns' observed ranges. Default: NULL.}
 \item{\code{errors}}{Whether the errors of a measurement have one size or are in proportion to its mean. "auto" chooses
 by likelihood. Either way the equation predicts the mean, on the target's own scale. Default: "auto".}
 \item{\code{fit_intercept}}{Whether the equation of a measurement has a constant term. "auto" leaves out one that is not

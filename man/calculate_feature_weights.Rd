@@ -7,7 +7,7 @@
 calculate_feature_weights(
   candidates,
   scores = NULL,
-  method = c("score", "inclusion"),
+  method = c("score", "inclusion", "akaike"),
   higher_is_better = TRUE,
   level = c("variable", "term"),
   normalize = c("none", "sum", "max")
@@ -20,7 +20,8 @@ formulas or of character vectors of terms.}
 \item{scores}{One score for each candidate. Candidates with \code{NA} are dropped, with a warning. A scored tibble
 brings its own.}
 
-\item{method}{\code{"inclusion"} ignores the scores and gives the fraction of formulas with the feature.}
+\item{method}{\code{"inclusion"} ignores the scores and gives the fraction of formulas with the feature. \code{"akaike"}
+takes the scores for AIC, AICc or BIC, and sums the formulas' Akaike weights, as \code{MuMIn::sw()} does.}
 
 \item{higher_is_better}{\code{FALSE} for a loss. A scored tibble brings its own direction.}
 
@@ -35,6 +36,10 @@ A tibble of \code{feature}, \code{weight}, \code{n_formulas} and \code{rank}, be
 Scores are shifted so that the worst is 0 and scaled to add up to 1; equal scores share equally. A feature's
 weight is the total over the formulas that contain it, so a feature found only in the worst formula gets 0.
 The scores must come from training rows only.
+}
+\details{
+That default keeps most terms in play for the next round of sampling, but it is no measure of evidence: a real
+predictor can get little more weight than noise. To report how well each feature is supported, use \code{"akaike"}.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}

@@ -28,7 +28,10 @@
 As for \code{\link[=nls]{nls()}}. \code{sigma()} is the residual SD, as a share of the mean if errors are relative.
 }
 \description{
-These cover the coefficients and the constants inside the terms, and assume that the equation's form is the true one.
+A \code{required} term has its prespecified estimate: from all the rows, adjusted for the other columns by double
+selection, and valid although the other terms were searched for. It can differ from \code{\link[=coef]{coef()}}, which gives the
+equation that predicts. For the other coefficients and the constants inside terms, the results assume that the
+equation's form is the true one, as \code{assumes_form} in \code{fit$constants} says.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}

@@ -15,7 +15,8 @@
   ...,
   interval = c("none", "confidence", "prediction"),
   level = 0.95,
-  weights = NULL
+  weights = NULL,
+  strata = NULL
 )
 
 \method{fitted}{beamsieve}(object, ...)
@@ -32,7 +33,7 @@ hazard. \code{"link"} (or \code{"lp"}): the value of the equation. For a classif
 a column for each class. For a Cox model, \code{"risk"}, the relative hazard, or \code{"survival"}, a column for each of
 \code{times}.
 For residuals: \code{"response"} (the default), \code{"deviance"}, \code{"pearson"} or \code{"working"}, as for \code{\link[=glm]{glm()}}; for a Cox
-model \code{"martingale"} (the default) or \code{"deviance"}.}
+model \code{"martingale"} (the default), \code{"deviance"}, \code{"score"} or \code{"schoenfeld"}.}
 
 \item{times}{Times for \code{type = "survival"}; by default the training data's event times.}
 
@@ -47,6 +48,9 @@ assume that the equation's form is the true one.}
 \item{level}{The level of that interval.}
 
 \item{weights}{The weights of the new rows, which a prediction interval needs if the fit had weights.}
+
+\item{strata}{The strata of the new rows, for the survival curves of a loaded model. A fit with \code{strata()} computes
+its own.}
 }
 \value{
 A vector or a matrix with a row for each row of the data, \code{NA} outside a term's domain. With an

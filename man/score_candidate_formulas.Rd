@@ -23,15 +23,15 @@ score_candidate_formulas(
 
 \item{data}{A data frame.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"poisson"} or \code{"cox"}. By default \code{Surv()} means Cox, a factor or
-logical binomial, and a number Gaussian.}
+\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"ordinal"}, \code{"poisson"}, \code{"negative_binomial"}, \code{"gamma"} or \code{"cox"}.
+By default \code{Surv()} means Cox, a factor, a logical or \code{cbind()} binomial, and a number Gaussian.}
 
-\item{metric}{\code{"aic"} (the default) or \code{"bic"}, or cross-validated \code{"rmse"}, \code{"deviance"}, \code{"auc"}, \code{"brier"} or
-\code{"concordance"}.}
+\item{metric}{\code{"aic"} (the default), \code{"aicc"} or \code{"bic"}, or cross-validated \code{"rmse"}, \code{"deviance"}, \code{"auc"},
+\code{"brier"} or \code{"concordance"}.}
 
 \item{folds}{Number of folds, or a fold label for each row.}
 
-\item{groups}{A column name, or a label for each row. Groups stay whole in the folds.}
+\item{groups}{A column of \code{data}, its name, or a label for each row. Groups stay whole in the folds.}
 
 \item{seed}{Seed for the folds; \code{NULL} follows \code{\link[=set.seed]{set.seed()}}.}
 
@@ -49,7 +49,7 @@ The candidates with \code{score}, \code{metric}, \code{higher_is_better} and, wh
 }
 \description{
 Fits every candidate to the same rows: those complete in all the columns that any candidate reads. Scores agree
-with \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}} and \code{coxph()}.
+with \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}}, \code{coxph()}, \code{MASS::glm.nb()} and \code{MASS::polr()}.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}

@@ -26,8 +26,9 @@ screen_equation(
 
 \item{data}{A data frame. Factors, text, logicals, dates and missing predictors are all fine.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"multinomial"}, \code{"poisson"}, \code{"cox"} or a family object. By default a
-number is Gaussian, a factor, text or logical gives a classifier, and \code{Surv()} gives a Cox model. A classifier
+\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"multinomial"}, \code{"ordinal"} (proportional odds), \code{"poisson"},
+\code{"negative_binomial"}, \code{"gamma"} (with a log link), \code{"cox"} or a family object. By default a number is Gaussian, a
+factor, text or logical gives a classifier, \code{cbind()} is binomial, and \code{Surv()} gives a Cox model. A classifier
 is binomial for two classes and multinomial for more.}
 
 \item{weights}{Relative weights of the rows: a column of \code{data}, its name, or a vector. They are not frequencies,

@@ -40,11 +40,11 @@ search_formulas(
 \item{data}{A data frame. Terms that are constant columns of it are never drawn, and are listed in the
 result's \code{degenerate} attribute.}
 
-\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"poisson"} or \code{"cox"}. By default \code{Surv()} means Cox, a factor or
-logical binomial, and a number Gaussian.}
+\item{family}{\code{"gaussian"}, \code{"binomial"}, \code{"ordinal"}, \code{"poisson"}, \code{"negative_binomial"}, \code{"gamma"} or \code{"cox"}.
+By default \code{Surv()} means Cox, a factor, a logical or \code{cbind()} binomial, and a number Gaussian.}
 
-\item{metric}{\code{"aic"} (the default) or \code{"bic"}, or cross-validated \code{"rmse"}, \code{"deviance"}, \code{"auc"}, \code{"brier"} or
-\code{"concordance"}.}
+\item{metric}{\code{"aic"} (the default), \code{"aicc"} or \code{"bic"}, or cross-validated \code{"rmse"}, \code{"deviance"}, \code{"auc"},
+\code{"brier"} or \code{"concordance"}.}
 
 \item{rounds, n}{Number of rounds, and of new formulas in each.}
 
@@ -54,7 +54,7 @@ logical binomial, and a number Gaussian.}
 
 \item{folds}{Number of inner folds, for a cross-validated \code{metric}.}
 
-\item{groups}{A column name, or a label for each row. Groups stay whole in the folds.}
+\item{groups}{A column of \code{data}, its name, or a label for each row. Groups stay whole in the folds.}
 
 \item{required}{Terms that start every formula and count towards its size.}
 
@@ -87,7 +87,8 @@ returns one number. It runs in this R process.}
 \value{
 A list. \code{best}: the best formulas of a search on all rows, whose scores are optimistic. \code{outer}: each
 fold's winner with its honest \code{score}, beside the \code{baseline} of the required terms alone. \code{weights}: each
-feature's weight and its SD over the folds, beside what it would be if the scores were \code{shuffled}.
+feature's weight and its SD over the folds, beside what it would be if the scores were \code{shuffled}, ranked by
+its \code{evidence}, the SDs by which it exceeds that.
 \code{fold_weights}: the same for each fold. \code{folds}: each row's outer fold, or 0 if it was dropped.
 \code{headline}: the mean outer score, and why any fold has none.
 }

@@ -23,8 +23,9 @@
 \arguments{
 \item{x}{A fit from \code{\link[=beamsieve]{beamsieve()}}.}
 
-\item{conf.int}{Whether to give intervals; by default, if the fit has them. They assume that the form is the true
-one, unless they come from rows held back with \code{parsimony_holdout}.}
+\item{conf.int}{Whether to give intervals; by default, if the fit has them. Those marked \code{assumes.form} hold
+if the form is the true one. A required term's does not need that, nor does one from rows held back with
+\code{parsimony_holdout}.}
 
 \item{conf.level}{Their level; by default 0.95.}
 
@@ -42,8 +43,9 @@ one, unless they come from rows held back with \code{parsimony_holdout}.}
 }
 \value{
 A tibble. \code{tidy()}: a row for each coefficient, with its \code{role} and the \code{q.value} of its weakest column
-or of the screen, and then for each constant inside a term. An interval from held-back rows is centred on
-\code{holdout.estimate}. \code{glance()}: one row about the fit. \code{r.squared} is
+or of the screen, and then for each constant inside a term. A required term has its prespecified
+\code{estimate} and \code{p.value}, and its printed coefficient as \code{in.equation}. An interval from held-back rows is centred
+on \code{holdout.estimate}. \code{glance()}: one row about the fit. \code{r.squared} is
 in-sample, and a pseudo-R-squared outside the Gaussian family; \code{n.certified} and \code{n.candidates} count columns, or
 terms where those were screened. \code{augment()}: the data with \code{.fitted}.
 }

@@ -9,6 +9,7 @@
 \alias{weights.beamsieve}
 \alias{deviance.beamsieve}
 \alias{nobs.beamsieve}
+\alias{logLik.beamsieve}
 \title{Refit a model, or get the rows and columns behind it}
 \usage{
 \method{update}{beamsieve}(object, formula., ..., evaluate = TRUE)
@@ -26,6 +27,8 @@
 \method{deviance}{beamsieve}(object, ...)
 
 \method{nobs}{beamsieve}(object, use.fallback = FALSE, ...)
+
+\method{logLik}{beamsieve}(object, ...)
 }
 \arguments{
 \item{object, formula, x}{A fit from \code{\link[=beamsieve]{beamsieve()}}.}
@@ -43,7 +46,8 @@ Otherwise must be empty.}
 }
 \value{
 As for \code{\link[=lm]{lm()}} with \code{\link[=na.exclude]{na.exclude()}}: \code{weights()} and \code{\link[=residuals]{residuals()}} have a value for each row of the data,
-and \code{na.action()} gives the rows that the fit left out.
+and \code{na.action()} gives the rows that the fit left out. As for \code{coxph()}, \code{nobs()} of a survival model counts
+events. \code{logLik()} is at the printed coefficients, and its degrees of freedom make no allowance for the search.
 }
 \description{
 \code{update()} runs the search again. In its formula \code{.} stands for the response and the columns that were searched,

@@ -5,11 +5,13 @@
 #' The same data and `random_state` give the same result as the Python estimators.
 #'
 #' @param formula A response and the columns to search, such as `y ~ .`, `y ~ . - id`,
-#'   `count ~ . + offset(log(years))` or `Surv(time, status) ~ .`.
+#'   `count ~ . + offset(log(years))`, `cbind(events, failures) ~ .`, `Surv(time, status) ~ . + strata(site)` or
+#'   `Surv(start, stop, status) ~ .`.
 #' @param data A data frame. Factors, text, logicals, dates and missing predictors are all fine.
 #' @param ... Options, listed below.
-#' @param family `"gaussian"`, `"binomial"`, `"multinomial"`, `"poisson"`, `"cox"` or a family object. By default a
-#'   number is Gaussian, a factor, text or logical gives a classifier, and `Surv()` gives a Cox model. A classifier
+#' @param family `"gaussian"`, `"binomial"`, `"multinomial"`, `"ordinal"` (proportional odds), `"poisson"`,
+#'   `"negative_binomial"`, `"gamma"` (with a log link), `"cox"` or a family object. By default a number is Gaussian, a
+#'   factor, text or logical gives a classifier, `cbind()` is binomial, and `Surv()` gives a Cox model. A classifier
 #'   is binomial for two classes and multinomial for more.
 #' @param weights Relative weights of the rows: a column of `data`, its name, or a vector. They are not frequencies,
 #'   so expand a table of counts to one row for each case.
@@ -17,7 +19,7 @@
 #'   and are the unit of every test. The columns of `weights` and `groups` are not part of `.`.
 #'
 #' @return A `beamsieve` object, which holds only plain R data and so survives [saveRDS()]. Beside its methods it
-#'   has `terms`, `constants` (with standard errors and 95% intervals that assume the form), `errors`,
+#'   has `terms`, `constants` (see [confint.beamsieve()]), `errors`, `nuisance` (cutpoints, or `theta`),
 #'   `column_report`, `selection_report`, `input_report`, `certification_result`, `fdr_controlled`,
 #'   `fdr_scope`, `discounted_rows` (row names) and `left_out_columns`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
@@ -39,11 +41,15 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   options <- list(...)
   if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
   options$template <- template_text(options[["template"]], prepared$blueprint, data)
+  if (rlang::is_formula(options[["required"]])) options$required <- labels(stats::terms(options$required))
   blueprint <- replayable_blueprint(prepared$blueprint, prepared$data)
+  # The equation is of the events, and of no time.
+  target <- if (inherits(prepared$response, "Surv")) quote(y) else blueprint$response
+  if (is_trials(prepared$response) && rlang::is_call(target, "cbind", 2)) target <- target[[2]]
   reply <- ask(
     "fit",
     rows = prepared$rows, options = pack_options(options), expressions = r_expressions(blueprint, data),
-    target = if (inherits(prepared$response, "Surv")) "y" else as_utf8(deparse1(blueprint$response, backtick = TRUE))
+    target = as_utf8(deparse1(target, backtick = TRUE))
   )
   fit <- new_beamsieve(reply, blueprint)
   fit$fitted <- reply$fitted
@@ -111,12 +117,12 @@ new_beamsieve <- function(reply, blueprint = NULL) {
   structure(
     c(
       reply[c("model", "family", "classes", "equation", "fdr_scope", "n_used", "explained")],
-      reply[c("errors", "spread", "is_template")],
+      reply[c("errors", "spread", "is_template", "kind", "likelihood")],
       lapply(reply[reports], unpack_table),
       list(
         terms = terms, r_terms = as.character(reply$r_terms), coefficients = coefficients, blueprint = blueprint,
         fdr_controlled = !is.null(reply$fdr_scope), discounted_rows = row_names(unlist(reply$discounted_rows)),
-        left_out_columns = unlist(reply$left_out_columns)
+        left_out_columns = unlist(reply$left_out_columns), nuisance = unlist(reply$nuisance)
       )
     ),
     class = "beamsieve"

@@ -91,11 +91,15 @@ pack_weights <- function(weights) {
 #' weight is the total over the formulas that contain it, so a feature found only in the worst formula gets 0.
 #' The scores must come from training rows only.
 #'
+#' That default keeps most terms in play for the next round of sampling, but it is no measure of evidence: a real
+#' predictor can get little more weight than noise. To report how well each feature is supported, use `"akaike"`.
+#'
 #' @param candidates A tibble from [sample_candidate_formulas()] or [score_candidate_formulas()], or a list of
 #'   formulas or of character vectors of terms.
 #' @param scores One score for each candidate. Candidates with `NA` are dropped, with a warning. A scored tibble
 #'   brings its own.
-#' @param method `"inclusion"` ignores the scores and gives the fraction of formulas with the feature.
+#' @param method `"inclusion"` ignores the scores and gives the fraction of formulas with the feature. `"akaike"`
+#'   takes the scores for AIC, AICc or BIC, and sums the formulas' Akaike weights, as `MuMIn::sw()` does.
 #' @param higher_is_better `FALSE` for a loss. A scored tibble brings its own direction.
 #' @param level Whether a feature is a variable, so that `log(x)` and `x:z` count for `x`, or a whole term.
 #' @param normalize Rescale the weights to add up to 1 (`"sum"`) or so that the largest is 1 (`"max"`).
@@ -103,7 +107,7 @@ pack_weights <- function(weights) {
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' calculate_feature_weights(list(y ~ a + log(b), y ~ a, y ~ c), scores = c(3, 2, 1))
 #' @export
-calculate_feature_weights <- function(candidates, scores = NULL, method = c("score", "inclusion"),
+calculate_feature_weights <- function(candidates, scores = NULL, method = c("score", "inclusion", "akaike"),
                                       higher_is_better = TRUE, level = c("variable", "term"),
                                       normalize = c("none", "sum", "max")) {
   scored <- NULL
@@ -118,7 +122,7 @@ calculate_feature_weights <- function(candidates, scores = NULL, method = c("sco
   found <- ask(
     "weigh",
     candidates = c(pack_lists(entries), list(is_formula = as_doubles(is_formula))), scored = scored,
-    scores = pack_column(scores, "scores"), method = one_of(method, c("score", "inclusion")),
+    scores = pack_column(scores, "scores"), method = one_of(method, c("score", "inclusion", "akaike")),
     higher_is_better = if (!missing(higher_is_better)) pack_value(higher_is_better %||% NA), level = level,
     normalize = one_of(normalize, c("none", "sum", "max"))
   )
@@ -127,7 +131,7 @@ calculate_feature_weights <- function(candidates, scores = NULL, method = c("sco
 
 # As match.arg(), but a bad value is left for the core to refuse by name.
 one_of <- function(value, choices) {
-  if (identical(value, choices)) value <- choices[1]
+  if (length(value) > 1 && identical(value, choices[seq_along(value)])) value <- choices[1]
   if (rlang::is_string(value) && !is.na(pmatch(value, choices))) choices[pmatch(value, choices)] else pack_value(value)
 }
 

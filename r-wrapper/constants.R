@@ -1,6 +1,9 @@
 #' Intervals and covariance of the constants
 #'
-#' These cover the coefficients and the constants inside the terms, and assume that the equation's form is the true one.
+#' A `required` term has its prespecified estimate: from all the rows, adjusted for the other columns by double
+#' selection, and valid although the other terms were searched for. It can differ from [coef()], which gives the
+#' equation that predicts. For the other coefficients and the constants inside terms, the results assume that the
+#' equation's form is the true one, as `assumes_form` in `fit$constants` says.
 #'
 #' @param object A fit from [beamsieve()] or [load_model()].
 #' @param parm The names or positions of the constants; by default all.
@@ -34,7 +37,8 @@ vcov.beamsieve <- function(object, ...) {
 #' @export
 df.residual.beamsieve <- function(object, ...) { # nolint: object_name.
   refuse_dots(...)
-  object$n_used - max(NROW(object[["constants"]]), length(object$coefficients))
+  n_cutpoints <- if (has_several_classes(object)) length(object[["nuisance"]]) else 0L
+  object$n_used - max(NROW(object[["constants"]]), length(object$coefficients)) - n_cutpoints
 }
 
 #' @rdname confint.beamsieve

@@ -12,7 +12,10 @@ family_name <- function(family, call) {
   objects <- known_families(call)$objects
   written <- sprintf("%s(\"%s\")", family$family, family$link)
   if (!written %in% names(objects)) {
-    refuse("As a family object, {.arg family} must be {.or {.code {names(objects)}}}.", call)
+    refuse(c(
+      "As a family object, {.arg family} must be {.or {.code {names(objects)}}}.",
+      i = "Other families go by name, as {.val negative_binomial} and {.val ordinal} do."
+    ), call)
   }
   objects[[written]]
 }
@@ -21,17 +24,29 @@ read_family <- function(family, response, call) {
   known <- known_families(call)
   is_survival <- inherits(response, "Surv")
   target <- if (is_survival) "survival" else if (is.numeric(response)) "number" else "classes"
-  family <- family_name(family, call) %||% known$defaults[[target]]
-  if (!rlang::is_string(family, names(known$targets))) {
-    refuse("{.arg family} must be one of {.or {.val {names(known$targets)}}}.", call)
+  family <- family_name(family, call)
+  if (is_trials(response)) {
+    if (!is.null(family) && !rlang::is_string(family, known$defaults[c("classes", "trials")])) {
+      refuse("With {.code cbind(events, failures)}, {.arg family} must be {.val {known$defaults[['classes']]}}.", call)
+    }
+    return(known$defaults[["trials"]])
   }
-  if (is_survival != (known$targets[[family]] == "survival") || (is_survival && attr(response, "type") != "right")) {
-    refuse("{.arg family} {.val {known$defaults[['survival']]}} goes with right-censored {.fn Surv} times.", call)
+  family <- family %||% known$defaults[[target]]
+  choices <- names(known$targets)[known$targets != "trials"]
+  if (!rlang::is_string(family, choices)) refuse("{.arg family} must be one of {.or {.val {choices}}}.", call)
+  is_known <- !is_survival || attr(response, "type") %in% c("right", "counting")
+  if (is_survival != (known$targets[[family]] == "survival") || !is_known) {
+    times <- "{.code Surv(time, status)} or {.code Surv(start, stop, status)}"
+    refuse(paste0("{.arg family} {.val {known$defaults[['survival']]}} goes with right-censored times: ", times, "."), call)
   }
   family
 }
 
-# Only a survival model has no intercept, since its baseline hazard takes that part.
-is_survival <- function(fit) is.null(fit[["errors"]]) && !"(Intercept)" %in% colnames(rbind(fit$coefficients))
+is_trials <- function(response) is.matrix(response) && ncol(response) == 2 && !inherits(response, "Surv")
+
+# A fit from before format version 5 does not record its kind of target.
+is_survival <- function(fit) identical(fit[["kind"]] %||% if (fit$family == "cox") "survival", "survival")
 
 has_several_outputs <- function(fit) is.matrix(fit$coefficients)
+
+has_several_classes <- function(fit) length(fit$classes) > 2

@@ -11,17 +11,20 @@ read_formula <- function(formula, data, reserved, call) {
   terms <- stats::terms(formula)
   if (!attr(terms, "intercept")) refuse("{.arg formula} cannot drop the intercept.", call)
   variables <- as.list(attr(terms, "variables"))[-1]
-  refuse_specials(variables[-1], call)
   factors <- attr(terms, "factors")
+  is_strata <- vapply(variables, rlang::is_call, logical(1), "strata", ns = c("", "survival"))
+  is_crossed <- if (length(factors)) rowSums(factors[, attr(terms, "order") > 1, drop = FALSE]) > 0 else FALSE
+  refuse_specials(variables[-1][(!is_strata | is_crossed)[-1]], call)
   is_used <- if (length(factors)) rowSums(factors) > 0 else logical(length(variables))
   offsets <- which(vapply(variables, rlang::is_call, logical(1), "offset", ns = c("", "stats")))
-  is_used[c(1, offsets)] <- FALSE
+  strata <- which(is_strata & is_used)
+  is_used[c(1, offsets, strata)] <- FALSE
   label <- function(variable) if (is.name(variable)) as.character(variable) else deparse1(variable)
   names(variables) <- vapply(variables, label, "")
 
   predictors <- variables[is_used]
   if (dot_name %in% names(predictors)) {
-    taken <- c(unlist(lapply(variables[c(1, offsets)], all.vars)), names(variables), reserved)
+    taken <- c(unlist(lapply(variables[c(1, offsets, strata)], all.vars)), names(variables), reserved)
     rest <- setdiff(names(data), taken)
     if (!all(nzchar(rest))) refuse("{.arg data} has a column with an empty name. Name or drop it.", call)
     predictors <- c(predictors[names(predictors) != dot_name], stats::setNames(lapply(rest, as.name), rest))
@@ -31,7 +34,7 @@ read_formula <- function(formula, data, reserved, call) {
   list(
     response = variables[[1]], target = names(variables)[1], predictors = predictors,
     offsets = unname(lapply(variables[offsets], function(offset) call("offset", offset[[2]]))),
-    env = environment(formula)
+    strata = unname(variables[strata]), env = environment(formula)
   )
 }
 
@@ -44,7 +47,7 @@ refuse_specials <- function(variables, call) {
   special <- Find(function(variable) rlang::is_call(variable, design_specials), variables)
   if (!is.null(special)) {
     refuse(c(
-      "{.arg formula} cannot use {.code {deparse1(special)}}: there are no strata, clusters or random effects in it.",
+      "{.arg formula} cannot use {.code {deparse1(special)}}: it has no clusters, random effects or crossed strata.",
       i = "Pass subjects or clusters as {.arg groups}, and terms to adjust for as {.arg required}.",
       i = if (rlang::is_call(special, "|")) "For a logical or, write {.code I(a | b)}."
     ), call)
@@ -72,14 +75,26 @@ predictor_columns <- function(predictors, data, env, call, table = "data") {
   for (name in names(predictors)[!is_plain]) {
     value <- evaluate_in(predictors[[name]], data, env, call, table)
     if (NCOL(value) != 1) {
-      refuse("{.code {name}} is a matrix. Give the plain column: the search finds its own transforms.", call, "formula")
+      refuse(c(
+        "{.code {name}} is a matrix. Give the plain column: the search finds its own transforms.",
+        i = "To keep a spline in the equation, name it in {.arg required}."
+      ), call, "formula")
     }
     columns[[name]] <- value
   }
   columns
 }
 
-right_side <- function(blueprint) c(unname(blueprint$predictors), blueprint$offsets)
+right_side <- function(blueprint) c(unname(blueprint$predictors), blueprint$offsets, blueprint$strata)
+
+# The columns inside `strata()`, whose own labels depend on the other rows.
+pack_strata <- function(blueprint, data, call, given = NULL) {
+  parts <- unlist(lapply(blueprint$strata, function(special) as.list(special)[-1]))
+  parts <- parts[!rlang::names2(parts) %in% c("shortlabel", "sep")]
+  if ("na.group" %in% names(parts)) refuse("{.arg formula} cannot use {.code na.group}. Use {.fn addNA}.", call)
+  columns <- if (is.null(given)) lapply(parts, evaluate_in, data, blueprint$env, call, "data") else data.frame(given)
+  if (length(columns)) pack_table(stats::setNames(columns, paste("strata", seq_along(columns))), NROW(columns[[1]]), call)
+}
 
 total_offset <- function(blueprint, data, call) {
   # A loaded model reads its offset from a column, if there is one.
@@ -90,43 +105,59 @@ total_offset <- function(blueprint, data, call) {
   Reduce(`+`, values)
 }
 
-# `weights` and `groups` are quosures: a column, its name as text, or a vector.
-model_rows <- function(formula, data, family, weights, groups, call = rlang::caller_env()) {
-  plain <- plain_data(data)
-  read_extra <- function(quosure, name) {
-    mask <- if (rlang::quo_is_symbol(quosure)) data else plain
-    value <- tryCatch(rlang::eval_tidy(quosure, mask), error = function(problem) {
-      refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call, name)
-    })
-    if (rlang::is_string(value)) {
-      if (!value %in% names(data)) refuse("{.arg {name}} names no column: {.code {value}}.", call, name, value)
-      return(list(value = data[[value]], column = value))
-    }
-    list(value = value, column = if (!is.null(value)) names(Filter(function(x) identical(x, value), data)))
+# A quosure that gives a column, its name as text, or a vector.
+read_extra <- function(quosure, name, data, call) {
+  mask <- if (rlang::quo_is_symbol(quosure)) data else plain_data(data)
+  value <- tryCatch(rlang::eval_tidy(quosure, mask), error = function(problem) {
+    refuse("Cannot compute {.code {rlang::as_label(quosure)}}: {conditionMessage(problem)}", call, name)
+  })
+  if (rlang::is_string(value)) {
+    if (!value %in% names(data)) refuse("{.arg {name}} names no column: {.code {value}}.", call, name, value)
+    return(list(value = data[[value]], column = value))
   }
-  extras <- list(weights = read_extra(weights, "weights"), groups = read_extra(groups, "groups"))
-  data <- plain
-  blueprint <- read_formula(formula, data, c(extras$weights$column, extras$groups$column), call)
+  list(value = value, column = if (!is.null(value)) names(Filter(function(x) identical(x, value), data)))
+}
+
+read_extras <- function(weights, groups, data, call) {
+  extras <- list(weights = read_extra(weights, "weights", data, call), groups = read_extra(groups, "groups", data, call))
+  packed <- list(
+    sample_weight = pack_column(extras$weights$value, "weights", call),
+    groups = pack_column(plain_labels(extras$groups$value), "groups", call)
+  )
+  list(packed = packed, columns = c(extras$weights$column, extras$groups$column))
+}
+
+model_rows <- function(formula, data, family, weights, groups, call = rlang::caller_env()) {
+  extras <- read_extras(weights, groups, data, call)
+  data <- plain_data(data)
+  blueprint <- read_formula(formula, data, extras$columns, call)
   response <- evaluate_in(blueprint$response, data, blueprint$env, call)
   family <- read_family(family, response, call)
   columns <- predictor_columns(blueprint$predictors, data, blueprint$env, call)
-  rows <- c(
-    pack_rows(columns, response, family, blueprint, data, call),
-    list(
-      sample_weight = pack_column(extras$weights$value, "weights", call),
-      groups = pack_column(plain_labels(extras$groups$value), "groups", call)
-    )
-  )
+  rows <- c(pack_rows(columns, response, family, blueprint, data, call), extras$packed)
   rows$table$row_names <- pack_row_names(data, call)
   list(rows = rows, blueprint = blueprint, response = response, data = data)
 }
 
-pack_rows <- function(columns, response, family, blueprint, data, call) {
-  list(
-    table = pack_table(columns, nrow(data), call),
-    family = family,
-    y = pack_column(if (inherits(response, "Surv")) response[, 1] else response, deparse1(blueprint$response), call),
-    event = if (inherits(response, "Surv")) pack_column(response[, 2], "status", call),
-    offset = pack_column(total_offset(blueprint, data, call), "offset", call)
+pack_rows <- function(columns, response, family, blueprint, data, call, strata = NULL) {
+  parts <- list(y = response)
+  if (inherits(response, "Surv") || is_trials(response)) {
+    roles <- if (is_trials(response)) c("y", "failures") else c(if (ncol(response) == 3) "start", "y", "event")
+    parts <- stats::setNames(lapply(seq_along(roles), function(column) response[, column]), roles)
+  }
+  c(
+    list(table = pack_table(columns, nrow(data), call), family = family),
+    lapply(parts, pack_column, deparse1(blueprint$response), call),
+    list(
+      offset = pack_column(total_offset(blueprint, data, call), "offset", call),
+      strata = pack_strata(blueprint, data, call, strata)
+    )
   )
+}
+
+# Other rows, with their response, as the fit read its own.
+new_rows <- function(fit, data, call, table = "data", strata = NULL) {
+  blueprint <- current_blueprint(fit)
+  response <- evaluate_in(blueprint$response, data, blueprint$env, call, if (is.null(fit$rows)) table)
+  pack_rows(new_columns(blueprint, data, call, table), response, fit$family, blueprint, data, call, strata)
 }

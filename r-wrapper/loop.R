@@ -1,16 +1,16 @@
 #' Score candidate formulas
 #'
 #' Fits every candidate to the same rows: those complete in all the columns that any candidate reads. Scores agree
-#' with [lm()], [glm()] and `coxph()`.
+#' with [lm()], [glm()], `coxph()`, `MASS::glm.nb()` and `MASS::polr()`.
 #'
 #' @param candidates A tibble from [sample_candidate_formulas()], or a list of formulas with one response.
 #' @param data A data frame.
-#' @param family `"gaussian"`, `"binomial"`, `"poisson"` or `"cox"`. By default `Surv()` means Cox, a factor or
-#'   logical binomial, and a number Gaussian.
-#' @param metric `"aic"` (the default) or `"bic"`, or cross-validated `"rmse"`, `"deviance"`, `"auc"`, `"brier"` or
-#'   `"concordance"`.
+#' @param family `"gaussian"`, `"binomial"`, `"ordinal"`, `"poisson"`, `"negative_binomial"`, `"gamma"` or `"cox"`.
+#'   By default `Surv()` means Cox, a factor, a logical or `cbind()` binomial, and a number Gaussian.
+#' @param metric `"aic"` (the default), `"aicc"` or `"bic"`, or cross-validated `"rmse"`, `"deviance"`, `"auc"`,
+#'   `"brier"` or `"concordance"`.
 #' @param folds Number of folds, or a fold label for each row.
-#' @param groups A column name, or a label for each row. Groups stay whole in the folds.
+#' @param groups A column of `data`, its name, or a label for each row. Groups stay whole in the folds.
 #' @param seed Seed for the folds; `NULL` follows [set.seed()].
 #' @param scorer Your own `function(formula, data)`, or for cross-validation `function(formula, train, test)`, that
 #'   returns one number. It runs in this R process.
@@ -32,7 +32,7 @@ score_candidate_formulas <- function(candidates, data, family = NULL, metric = N
   texts[!is_text] <- formula_texts(formulas[!is_text])
   env <- environment(formulas[[1]]) %||% parent.frame()
   arguments <- scoring_arguments(
-    data, texts, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress, env
+    data, texts, family, metric, rlang::enquo(groups), seed, n_jobs, scorer, higher_is_better, progress, env
   )
   found <- rlang::inject(ask("score", formulas = as.list(as_utf8(texts)), folds = pack_folds(folds), !!!arguments))
   if (!is.data.frame(candidates)) candidates <- tibble::tibble(id = seq_along(texts), formula = formulas)
@@ -46,7 +46,7 @@ pack_folds <- function(folds) if (length(folds) > 1) pack_column(plain_labels(fo
 scoring_arguments <- function(data, texts, family, metric, groups, seed, n_jobs, scorer, higher_is_better, progress,
                               env, call = rlang::caller_env()) {
   data <- check_data(data, call = call)
-  if (rlang::is_string(groups) && groups %in% names(data)) groups <- data[[groups]]
+  groups <- read_extra(groups, "groups", data, call)$value
   # A column that no term names is not sent, so that it cannot spoil anything.
   words <- unique(unlist(strsplit(unique(as_utf8(texts)), "[^[:alnum:]._]+")))
   is_named <- names(data) %in% words | grepl("[^a-zA-Z0-9._]", names(data))
@@ -98,7 +98,8 @@ pack_scorer <- function(scorer, data, env, call) {
 #' @inheritParams calculate_feature_weights
 #' @return A list. `best`: the best formulas of a search on all rows, whose scores are optimistic. `outer`: each
 #'   fold's winner with its honest `score`, beside the `baseline` of the required terms alone. `weights`: each
-#'   feature's weight and its SD over the folds, beside what it would be if the scores were `shuffled`.
+#'   feature's weight and its SD over the folds, beside what it would be if the scores were `shuffled`, ranked by
+#'   its `evidence`, the SDs by which it exceeds that.
 #'   `fold_weights`: the same for each fold. `folds`: each row's outer fold, or 0 if it was dropped.
 #'   `headline`: the mean outer score, and why any fold has none.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
@@ -119,8 +120,8 @@ search_formulas <- function(predictors, response, data, family = NULL, metric = 
     pack_value
   )
   arguments <- scoring_arguments(
-    data, unlist(plain[c("predictors", "response", "required")]), family, metric, groups, seed, n_jobs, scorer,
-    higher_is_better, progress, env
+    data, unlist(plain[c("predictors", "response", "required")]), family, metric, rlang::enquo(groups), seed, n_jobs,
+    scorer, higher_is_better, progress, env
   )
   found <- rlang::inject(ask(
     "search_formulas",

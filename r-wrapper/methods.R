@@ -96,8 +96,9 @@ coef.beamsieve <- function(object, complete = TRUE, ...) {
 #' @export
 formula.beamsieve <- function(x, env = NULL, ...) {
   refuse_dots(...)
-  has_none <- !is_survival(x) && !has_several_outputs(x) && !"(Intercept)" %in% names(x$coefficients)
-  formula_of(x$blueprint, c(if (has_none) 0, as.list(str2expression(x$r_terms)), x$blueprint$offsets))
+  has_none <- !is.null(x[["errors"]]) && !"(Intercept)" %in% names(x$coefficients)
+  parts <- c(if (has_none) 0, as.list(str2expression(x$r_terms)), x$blueprint$offsets, x$blueprint$strata)
+  formula_of(x$blueprint, parts)
 }
 
 formula_of <- function(blueprint, parts) {

@@ -18,8 +18,11 @@
 #'   Python package pint, and need a true zero: "K", not "degC". Default: NULL.}
 #' \item{`target_units`}{The target's unit, beside `units`. If powers of the columns can give its dimension, every term
 #'   must have it, so that coefficients are pure numbers. Default: NULL.}
-#' \item{`required`}{Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are
-#'   searched and tested given them. Default: NULL.}
+#' \item{`required`}{Columns, terms such as "log(age)", or splines such as "ns(age, 3)", that every equation keeps.
+#'   Each gets an estimate, an interval and a p-value that are adjusted for the other columns and allow for the search.
+#'   All other terms are searched and tested given them. Default: NULL.}
+#' \item{`monotone`}{By a column's name, 1 if the equation must not fall as the column rises, and -1 if it must not
+#'   rise. This holds over the columns' observed ranges. Default: NULL.}
 #' \item{`errors`}{Whether the errors of a measurement have one size or are in proportion to its mean. "auto" chooses
 #'   by likelihood. Either way the equation predicts the mean, on the target's own scale. Default: "auto".}
 #' \item{`fit_intercept`}{Whether the equation of a measurement has a constant term. "auto" leaves out one that is not

@@ -7,10 +7,12 @@
 #'   a column for each class. For a Cox model, `"risk"`, the relative hazard, or `"survival"`, a column for each of
 #'   `times`.
 #'   For residuals: `"response"` (the default), `"deviance"`, `"pearson"` or `"working"`, as for [glm()]; for a Cox
-#'   model `"martingale"` (the default) or `"deviance"`.
+#'   model `"martingale"` (the default), `"deviance"`, `"score"` or `"schoenfeld"`.
 #' @param times Times for `type = "survival"`; by default the training data's event times.
 #' @param offset The offset of the new rows, for a loaded model; by default their column `offset` or the log
 #'   of `exposure`. A fit with `offset()` computes its own.
+#' @param strata The strata of the new rows, for the survival curves of a loaded model. A fit with `strata()` computes
+#'   its own.
 #' @param interval `"confidence"` for an interval of the mean, or for a measurement `"prediction"`, of a new value. Both
 #'   assume that the equation's form is the true one.
 #' @param level The level of that interval.
@@ -23,7 +25,8 @@
 #' predict(fit, iris[c(1, 51, 101), ], type = "prob")
 #' @export
 predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL, offset = NULL, ...,
-                              interval = c("none", "confidence", "prediction"), level = 0.95, weights = NULL) {
+                              interval = c("none", "confidence", "prediction"), level = 0.95, weights = NULL,
+                              strata = NULL) {
   refuse_dots(...)
   interval <- one_of(interval[1], c("none", "confidence", "prediction"))
   if (interval != "none") {
@@ -46,12 +49,16 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     model = object$model,
     table = pack_table(new_columns(blueprint, newdata, call, "newdata"), nrow(newdata)),
     offset = pack_column(offset %||% total_offset(blueprint, newdata, call), "offset"),
-    times = if (type == "survival") if (is.null(times)) "events" else as_doubles(times)
+    times = if (type == "survival") if (is.null(times)) "events" else as_doubles(times),
+    strata = if (type == "survival") pack_strata(blueprint, newdata, call, strata)
   )
   shape_prediction(object, found, type)
 }
 
 predict_interval <- function(fit, newdata, type, offset, interval, level, weights, call = rlang::caller_env()) {
+  if (has_several_classes(fit) && !has_several_outputs(fit) && !identical(type, "link")) {
+    refuse("For ordered classes, {.arg interval} goes with {.code type = \"link\"}.", call, "type")
+  }
   if (!rlang::is_string(type, c("response", "link"))) {
     refuse("{.arg interval} goes with {.arg type} {.val response} or {.val link}.", call, "type")
   }
@@ -97,7 +104,7 @@ shape_prediction <- function(fit, found, type) {
   if (type == "survival") {
     return(`colnames<-`(values, as.vector(found$times)))
   }
-  if (type == "prob" || has_several_outputs(fit)) {
+  if (NCOL(values) > 2 || type == "prob") {
     return(`colnames<-`(values, classes))
   }
   if (type == "response" && !is.null(classes)) values <- values[, 2]
@@ -118,8 +125,8 @@ fitted.beamsieve <- function(object, ...) {
 residuals.beamsieve <- function(object, type = NULL, ...) {
   refuse_dots(...)
   check_fit(object, needs_rows = TRUE)
-  type <- if (!is.null(type)) one_of(type, c("response", "deviance", "pearson", "working", "martingale"))
-  found <- ask("residuals_of", model = object$model, rows = object$rows, link = object$fitted$link, kind = type)
+  types <- c("response", "deviance", "pearson", "working", "martingale", "score", "schoenfeld")
+  found <- ask("residuals_of", model = object$model, rows = object$rows, kind = if (!is.null(type)) one_of(type, types))
   found[is.nan(found)] <- NA
-  if (is.matrix(found)) `colnames<-`(found, object$classes) else as.vector(found)
+  if (is.matrix(found)) `colnames<-`(found, object$classes %||% object$terms) else as.vector(found)
 }

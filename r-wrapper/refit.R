@@ -12,7 +12,8 @@
 #' @param ... For `update()`, arguments of [beamsieve()] to change; `NULL` is passed on as the option's value.
 #'   Otherwise must be empty.
 #' @return As for [lm()] with [na.exclude()]: `weights()` and [residuals()] have a value for each row of the data,
-#'   and `na.action()` gives the rows that the fit left out.
+#'   and `na.action()` gives the rows that the fit left out. As for `coxph()`, `nobs()` of a survival model counts
+#'   events. `logLik()` is at the printed coefficients, and its degrees of freedom make no allowance for the search.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
 #' fit <- beamsieve(Volume ~ ., trees)
 #' update(fit, . ~ . - Height)
@@ -80,9 +81,13 @@ terms.beamsieve <- function(x, ...) stats::terms(formula.beamsieve(x), ...)
 #' @export
 model.matrix.beamsieve <- function(object, data = NULL, ...) {
   refuse_dots(...)
+  object$blueprint$strata <- NULL
   terms <- stats::delete.response(stats::terms(object))
   matrix <- stats::model.matrix(terms, frame_of(object, terms, data))
-  if (is_survival(object)) matrix[, -1, drop = FALSE] else matrix
+  if (has_several_outputs(object) || "(Intercept)" %in% names(object$coefficients)) {
+    return(matrix)
+  }
+  matrix[, colnames(matrix) != "(Intercept)", drop = FALSE]
 }
 
 #' @rdname update.beamsieve
@@ -117,5 +122,16 @@ deviance.beamsieve <- function(object, ...) {
 #' @export
 nobs.beamsieve <- function(object, use.fallback = FALSE, ...) { # nolint: object_name.
   refuse_dots(...)
-  object$n_used
+  if (is_survival(object)) object[["likelihood"]]$n_observations %||% object$n_used else object$n_used
+}
+
+#' @rdname update.beamsieve
+#' @importFrom stats logLik
+#' @export
+logLik.beamsieve <- function(object, ...) { # nolint: object_name.
+  refuse_dots(...)
+  found <- object[["likelihood"]]
+  if (is.null(found)) refuse("This fit was saved before its likelihood was kept, so refit it.", argument = "object")
+  value <- if (is.nan(found$log_likelihood)) NA_real_ else found$log_likelihood
+  structure(value, df = found$n_parameters, nobs = found$n_observations, class = "logLik")
 }

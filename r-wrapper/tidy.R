@@ -13,8 +13,9 @@ generics::augment
 #' Tidy a fit
 #'
 #' @param x A fit from [beamsieve()].
-#' @param conf.int Whether to give intervals; by default, if the fit has them. They assume that the form is the true
-#'   one, unless they come from rows held back with `parsimony_holdout`.
+#' @param conf.int Whether to give intervals; by default, if the fit has them. Those marked `assumes.form` hold
+#'   if the form is the true one. A required term's does not need that, nor does one from rows held back with
+#'   `parsimony_holdout`.
 #' @param conf.level Their level; by default 0.95.
 #' @param exponentiate Whether to give odds, rate or hazard ratios in place of their logarithms.
 #' @param newdata,new_data Rows to predict; by default the training rows, which also get residuals.
@@ -23,8 +24,9 @@ generics::augment
 #' @param type.residuals The `type` of [residuals.beamsieve()] for `.resid`.
 #' @param ... Must be empty.
 #' @return A tibble. `tidy()`: a row for each coefficient, with its `role` and the `q.value` of its weakest column
-#'   or of the screen, and then for each constant inside a term. An interval from held-back rows is centred on
-#'   `holdout.estimate`. `glance()`: one row about the fit. `r.squared` is
+#'   or of the screen, and then for each constant inside a term. A required term has its prespecified
+#'   `estimate` and `p.value`, and its printed coefficient as `in.equation`. An interval from held-back rows is centred
+#'   on `holdout.estimate`. `glance()`: one row about the fit. `r.squared` is
 #'   in-sample, and a pseudo-R-squared outside the Gaussian family; `n.certified` and `n.candidates` count columns, or
 #'   terms where those were screened. `augment()`: the data with `.fitted`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))

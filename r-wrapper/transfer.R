@@ -147,7 +147,7 @@ pack_options <- function(options, call = rlang::caller_env()) {
     packed$units <- stats::setNames(as_strings(options[["units"]]), as_utf8(names(options[["units"]])))
     if (!rlang::is_named(options[["units"]])) names(packed$units) <- NULL
   }
-  for (name in intersect(c("start", "bounds"), names(options))) {
+  for (name in intersect(c("start", "bounds", "monotone"), names(options))) {
     if (rlang::is_named(options[[name]])) packed[[name]] <- lapply(as.list(options[[name]]), pack_value)
   }
   packed

@@ -36,6 +36,7 @@ _HOMES = {
     "screen_equation": "reports.audit",
     "search_formulas": "formulas.search",
     "stability_report": "reports.stability",
+    "validation_report": "reports.validation",
 }
 
 __all__ = [

@@ -14,7 +14,9 @@ from .certify.records import (
     ColumnResult,
     InputResult,
     Interval,
+    Likelihood,
     PathStep,
+    Prespecified,
     RowCounts,
     Shortening,
     TermTest,
@@ -28,7 +30,8 @@ from .forms.estimate import Estimate, Quoted
 from .forms.probing import FAR
 from .table.containers import read_frame
 from .table.encoding import Encoding, Table
-from .table.targets import read_offset
+from .table.targets import class_codes, plain_target, read_strata, with_strata
+from .table.training import read_offset
 from .terms.evaluate import evaluate_all
 from .terms.render import Notation
 from .terms.tree import Term, reads
@@ -78,6 +81,8 @@ class Evidence:
     n_incomplete: int = 0  # rows dropped because they lack a number that the equation reads
     relative_gain: float = 0.0  # nats by which relative errors would have fitted better
     is_selected: bool = False  # the user picked the equation from the front
+    prespecified: Prespecified | None = None  # not kept before format version 5, nor is the likelihood
+    likelihood: Likelihood | None = None
 
     @property
     def n_screened(self) -> int:
@@ -144,7 +149,15 @@ class Model:
         return list(map(Notation(self.encoding).render, self.printed_terms))
 
     def constants(self, level: float = INTERVAL_LEVEL) -> list[Quoted] | None:
-        return self.estimate.quoted(self.formulas, level) if self.estimate else None
+        """A required term's prespecified estimate stands in for its coefficient."""
+        rows = self.estimate.quoted(self.formulas, level) if self.estimate else []
+        for place, effect in enumerate(self.evidence.prespecified.effects if self.evidence.prespecified else ()):
+            label = self.family.output_labels(self.classes)[effect.output]
+            name = f"{label}: " * (len(self.slopes) > 1) + self.formulas[effect.place]
+            rows[place : place + 1] = [
+                Quoted(name, effect.estimate, effect.std_error, *effect.limits(level), False, effect.p_value)
+            ]
+        return rows if rows or self.estimate else None
 
     def rival(self, place: int) -> "Model":
         """The model with the equation at that place of the front, which loses those that read other features."""
@@ -156,6 +169,10 @@ class Model:
         evidence = replace(
             self.evidence, explained=estimate.r2, is_shrunk=False, ties=(), path_size=0, is_selected=True
         )
+        if evidence.likelihood is not None:
+            gain = np.nan if estimate.log_likelihood is None else estimate.log_likelihood
+            likelihood = Likelihood(gain, len(estimate.form.free) + 1, evidence.likelihood.n_observations)
+            evidence = replace(evidence, likelihood=likelihood)
         model = replace(
             self,
             terms=terms,
@@ -202,7 +219,11 @@ class Model:
 
     @property
     def event_times(self) -> list[float]:
-        return self.baseline.times if self.baseline else []
+        return sorted({*self.baseline.times}) if self.baseline else []
+
+    @property
+    def strata(self) -> Sequence[str]:
+        return self.baseline.strata if self.baseline else ()
 
     def term_values(self, X: Any, owner: str = "the model") -> Array:
         """(terms, rows) values on new rows, NaN outside a term's domain."""
@@ -259,7 +280,34 @@ class Model:
         """Means, risk scores, or (rows, classes) probabilities."""
         return self.family.response(linear)
 
-    def survival(self, linear: Array, times: Array) -> Array:
+    def stratum_codes(self, strata: Any, n_rows: int) -> Array | None:
+        if (strata is None) == bool(self.strata):
+            problem = "with `strata`, so these rows need them too" if self.strata else "without `strata`"
+            raise InputError(f"The model was fitted {problem}.", "strata")
+        return None if strata is None else read_strata(strata, n_rows, self.strata)[0]
+
+    def read_target(self, y: Any, n_rows: int, strata: Any = None, allows_other_classes: bool = False) -> Array:
+        """The target of other rows as the likelihood takes it, NaN where it is missing."""
+        target = plain_target(self.family, y) if self.classes is None else class_codes(self.classes, y)
+        if len(target) != n_rows:
+            raise InputError(
+                lambda say: f"{say.name('X')} has {n_rows} rows but {say.name('y')} has {len(target)}.", "X"
+            )
+        if self.classes is not None and (target < 0).any():
+            if not allows_other_classes:
+                known = listing(self.classes)
+                raise InputError(lambda say: f"{say.name('y')} has classes other than {known}.", "y")
+            target[target < 0] = np.nan
+        codes = self.stratum_codes(strata, n_rows)
+        return target if codes is None else with_strata(self.family, target, codes)
+
+    def cumulative_hazard(self, linear: Array, times: Array, codes: Array | None) -> Array:
+        """`times` has a row for each row of `linear`, or one for all."""
+        assert self.baseline is not None
+        times = times if codes is None else np.broadcast_to(times, (len(codes), times.shape[1]))
+        return np.exp(np.minimum(linear[0] - self.baseline.centre, 300))[:, None] * self.baseline.at(times, codes)
+
+    def survival(self, linear: Array, times: Array, strata: Any = None) -> Array:
         """(rows, times) probabilities of outlasting each time."""
         if linear.shape[1] * len(times) > MAX_SURVIVAL_CELLS:
             raise LimitError(
@@ -267,8 +315,5 @@ class Model:
                 "probabilities. Pass the few `times` that you need, or fewer rows.",
                 "times",
             )
-        assert self.baseline is not None
-        steps = np.searchsorted(self.baseline.times, times, side="right")
-        hazard = np.append(0.0, self.baseline.cumulative_hazard)[steps]
-        exponents = -np.exp(np.minimum(linear[0] - self.baseline.centre, 300))[:, None] * hazard
-        return np.exp(exponents, out=exponents)
+        hazard = self.cumulative_hazard(linear, times[None], self.stratum_codes(strata, linear.shape[1]))
+        return np.exp(np.negative(hazard, out=hazard), out=hazard)

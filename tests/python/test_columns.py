@@ -24,7 +24,7 @@ from beamsieve.families.gaussian import Gaussian
 from beamsieve.families.newton import fit_model, with_intercept
 from beamsieve.families.registry import FAMILIES as REGISTRY
 from beamsieve.rows.sample import open_sample
-from beamsieve.table.targets import read_training
+from beamsieve.table.training import read_training
 from beamsieve.terms.tree import Column, times
 from scenarios import FAMILIES, Data, draw_target
 from test_p_values import assert_calibrated

@@ -33,6 +33,17 @@ def whitener(features: Array, size: float = 0.0) -> Array:
     return (axes / np.sqrt(np.where(is_real, sizes, np.inf))[..., None, :]).swapaxes(-1, -2)
 
 
+def is_novel(values: Array) -> Array:
+    """Marks the rows that the earlier ones do not reproduce."""
+    basis, marks, count = np.empty(values.shape), np.zeros(len(values), dtype=bool), 0
+    for place, row in enumerate(values / (np.abs(values).max(axis=1, keepdims=True) + 1e-300)):
+        rest = row - (basis[:count] @ row) @ basis[:count]
+        rest -= (basis[:count] @ rest) @ basis[:count]
+        if rest @ rest > 1e-9 * (row @ row):
+            basis[count], marks[place], count = rest / np.sqrt(rest @ rest), True, count + 1
+    return marks
+
+
 def has_middle(values: Array) -> Array:
     """Marks the rows with more than two values."""
     return ((values > values.min(axis=1, keepdims=True)) & (values < values.max(axis=1, keepdims=True))).any(axis=1)

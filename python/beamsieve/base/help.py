@@ -16,11 +16,13 @@ SHARED = {
     "new_X": """X : table or array of shape (rows, columns)
     The rows. Named columns are matched by name, and only those that the equation reads are needed.""",
     "numeric_y": """y : vector
-    Measurements or counts. Rows without one are left out.""",
+    Measurements or counts, or for the binomial family a pair: events and failures. Rows without one are left out.""",
     "class_y": """y : vector
     Class labels. Rows without one are left out.""",
-    "survival_y": """y : pair of vectors, or table of two columns
-    Each row's time, and 1 for an event or 0 for censoring.""",
+    "survival_y": """y : tuple of vectors, or table
+    Each row's time, and 1 for an event or 0 for censoring. Or three parts: start, stop and event.""",
+    "strata": """strata : vector or table, optional
+    Each row's stratum, which has its own baseline hazard. Several columns give one for each combination.""",
     "sample_weight": """sample_weight : vector, optional
     Relative weights of the rows. A row with weight 0 is left out.""",
     "groups": """groups : vector, optional
@@ -30,7 +32,7 @@ SHARED = {
     "exposure": """exposure : vector, optional
     The time or size over which each count accrued, in place of `offset`.""",
     "fit_arguments": """**fit_arguments
-    `sample_weight`, `groups`, `offset` or `exposure`, as in `fit`.""",
+    `sample_weight`, `groups`, `offset`, `exposure` or `strata`, as in `fit`.""",
     "self": """self
     The fitted estimator.""",
     "ax": """ax : matplotlib.axes.Axes, optional
@@ -56,9 +58,10 @@ SHARED = {
     "formula_data": """data : table
     The columns that the formulas read.""",
     "family": """family : str, optional
-    By default `Surv()` means "cox", labels "binomial" and numbers "gaussian". Counts are "poisson".""",
+    By default `Surv()` means "cox", labels and `cbind()` "binomial", and numbers "gaussian". The others are
+    "poisson", "negative_binomial", "gamma" and "ordinal".""",
     "metric": """metric : str, optional
-    "aic" (the default) or "bic", or cross-validated "rmse", "deviance", "auc", "brier" or "concordance".""",
+    "aic" (the default), "aicc" or "bic", or cross-validated "rmse", "deviance", "auc", "brier" or "concordance".""",
     "fold_groups": """groups : str or vector, optional
     A column's name, or a label for each row. Groups stay whole in the folds.""",
     "scorer": """scorer : callable, optional

@@ -11,10 +11,10 @@ from ..base import checks
 from ..base.arrays import Array
 from ..certify.scope import TEMPLATE
 from ..errors import InputError, listing, quietly
-from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
+from ..families.family import CLASSES, NUMBER, SURVIVAL, TRIALS, Family
 from ..families.registry import FAMILIES, default_family
 from ..fit.assemble import fit_equation
-from ..fit.gaps import has_gaps
+from ..fit.gaps import fitted_rows
 from ..fit.options import OPTION_NAMES, Options, checked
 from ..formulas import scoring, search, weights
 from ..formulas.pool import Pool
@@ -23,14 +23,20 @@ from ..model import Model
 from ..output import latex, plot_data, python_code, r_code, storage, text
 from ..output.front import front_records, selected
 from ..output.intervals import estimate_for, interval
+from ..output.picture import Picture
+from ..output.required import covariance_of_constants
+from ..output.residuals import residuals
 from ..output.summary import coefficient_table, statement, tidy_table
 from ..output.text import offset_text
 from ..reports.audit import audit
+from ..reports.cross_validation import cross_validate
 from ..reports.stability import study
+from ..reports.validation import validate_externally
+from ..reports.validation_result import KINDS
 from ..rlang.deparse import backtick, deparse
 from ..rlang.stream import Stream, seeded_state
 from ..rlang.syntax import Chain, Name, parse
-from ..table.targets import Training, class_codes, numeric_target, read_training
+from ..table.training import Training, read_training
 from .transfer import column_from_r, lists_from_r, row_labels, table_from_r, table_to_r
 
 Plain = dict[str, Any]
@@ -55,19 +61,27 @@ def _vector(rows: Plain, name: str) -> Any:
 
 
 def _target(rows: Plain) -> Any:
-    y, kind = _vector(rows, "y"), _family(rows).target
-    if kind == CLASSES and y.dtype.kind == "f" and (y.dropna() % 1 == 0).all():
-        return y.astype("Int64")
-    return (y, _vector(rows, "event")) if kind == SURVIVAL else y
+    parts = tuple(_vector(rows, name) for name in ("start", "y", "event", "failures") if rows.get(name) is not None)
+    if len(parts) > 1:
+        return parts
+    (y,) = parts
+    is_whole = _family(rows).target == CLASSES and y.dtype.kind == "f" and (y.dropna() % 1 == 0).all()
+    return y.astype("Int64") if is_whole else y
+
+
+def _row_arguments(rows: Plain, *names: str) -> Plain:
+    strata = table_from_r(rows.get("strata"))
+    found = {name: _vector(rows, name) for name in names}
+    return found | {"strata": None if strata is None else strata.set_axis(row_labels(rows["table"]))}
 
 
 def _training(rows: Plain) -> Training:
-    vectors = {name: _vector(rows, name) for name in ("sample_weight", "groups", "offset")}
+    vectors = _row_arguments(rows, "sample_weight", "groups", "offset")
     return read_training(table_from_r(rows["table"]), _target(rows), _family(rows), keep_class_order=True, **vectors)
 
 
 def families() -> Plain:
-    defaults = {target: default_family(target).name for target in (NUMBER, CLASSES, SURVIVAL)}
+    defaults = {target: default_family(target).name for target in (NUMBER, CLASSES, SURVIVAL, TRIALS)}
     return {
         "targets": {name: family.target for name, family in FAMILIES.items()},
         "objects": {'{}("{}")'.format(*each.r_family): name for name, each in FAMILIES.items() if each.r_family},
@@ -87,6 +101,9 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
         "family": model.family.name,
         "offset": offset_text(model, model.offset_symbol).removeprefix(" + "),
         "has_intercept": model.has_intercept,
+        "kind": model.family.target,
+        "nuisance": model.family.named_nuisance(model.classes),
+        "likelihood": evidence.likelihood and evidence.likelihood._asdict(),
         "target": target.text if isinstance(target := parse(model.target), Name) else model.target,
         "classes": None if model.classes is None else [str(label) for label in model.classes],
         "columns": [model.encoding.sources[position].name for position in model.sources],
@@ -110,12 +127,12 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
     }
 
 
-def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: Any = None) -> Plain:
+def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: Any = None, strata: Any = None) -> Plain:
     linear = model.linear(model.term_values(frame), column_from_r(offset))
     found = {"link": linear.T, "response": model.response(linear)}
     if times is not None:
         times = np.ravel(model.event_times if isinstance(times, str) else times)
-        found |= {"times": times, "survival": model.survival(linear, times)}
+        found |= {"times": times, "survival": model.survival(linear, times, table_from_r(strata))}
     return found
 
 
@@ -140,37 +157,25 @@ def _with_fitted(model: Model, rows: Plain, expressions: Plain) -> Plain:
     return _describe(model, storage.dumps(model, whole=True), expressions) | {"fitted": fitted}
 
 
-def _used(model: Model, rows: Plain) -> tuple[Training, Array]:
-    """The usable rows, and which of those the final fit had."""
+def used_rows(model: str, rows: Plain) -> Array:
     with quietly():
         training = _training(rows)
-        is_used = ~training.frame.index.isin(model.evidence.discounted)
-        if model.evidence.n_incomplete:
-            is_used &= ~has_gaps(model.encoding.replay(training.frame, model.sources), model.sources)
-    return training, np.flatnonzero(is_used)
+    return training.positions[fitted_rows(_loaded(model), training)] + 1.0
 
 
-def used_rows(model: str, rows: Plain) -> Array:
-    training, used = _used(_loaded(model), rows)
-    return training.positions[used] + 1.0
+def residuals_of(model: str, rows: Plain, kind: Any) -> Array:
+    loaded, given = _loaded(model), _row_arguments(rows, "sample_weight", "offset")
+    with quietly():
+        values = loaded.term_values(table_from_r(rows["table"]))
+        y = loaded.read_target(_target(rows), n := values.shape[1], given["strata"], allows_other_classes=True)
+    weight = np.ones(n) if given["sample_weight"] is None else given["sample_weight"].to_numpy(float)
+    if not loaded.family.likelihood.is_sum_over_rows:
+        weight = np.where(np.isin(np.arange(1, n + 1), used_rows(model, rows)), weight, 0.0)
+    return residuals(loaded, kind, values, loaded.linear(values, given["offset"]), y, weight, "type")
 
 
-def residuals_of(model: str, rows: Plain, link: Array, kind: Any) -> Array:
-    loaded, weight = _loaded(model), column_from_r(rows.get("sample_weight"))
-    family, weight = loaded.family, np.ones(len(link)) if weight is None else weight.to_numpy(float)
-    kind = checks.choice("type", kind or family.residual_kinds[0], family.residual_kinds)
-    with np.errstate(all="ignore"):
-        if family.likelihood.is_sum_over_rows:
-            y = numeric_target(_target(rows)) if loaded.classes is None else class_codes(loaded.classes, _target(rows))
-            return family.residuals(kind, link.T, y, weight)
-        training, used = _used(loaded, rows)
-        found, positions = np.full(len(link), np.nan), training.positions[used]
-        found[positions] = family.residuals(kind, link[positions].T, training.outcome.y[used], weight[positions])
-    return found
-
-
-def predict(model: str, table: Plain, offset: Any, times: Any) -> Plain:
-    return _predictions(_loaded(model), table_from_r(table), offset, times)
+def predict(model: str, table: Plain, offset: Any, times: Any, strata: Any) -> Plain:
+    return _predictions(_loaded(model), table_from_r(table), offset, times, strata)
 
 
 def predict_interval(model: str, table: Plain, offset: Any, weights: Any, kind: str, level: Any) -> Plain:
@@ -182,9 +187,10 @@ def predict_interval(model: str, table: Plain, offset: Any, weights: Any, kind: 
 
 
 def constants(model: str, level: Any) -> Plain:
-    estimate = estimate_for(loaded := _loaded(model), "intervals", "object")
-    rows, order = loaded.constants(checks.proportion("level", level)), estimate.order
-    return {"table": table_to_r(rows), "covariance": estimate.covariance[np.ix_(order, order)]}
+    if (loaded := _loaded(model)).evidence.prespecified is None:
+        estimate_for(loaded, "intervals", "object")
+    rows = loaded.constants(checks.proportion("level", level))
+    return {"table": table_to_r(rows), "covariance": covariance_of_constants(loaded)}
 
 
 def front(model: str) -> Plain:
@@ -221,15 +227,36 @@ def load(path: str) -> Plain:
     return _describe(model, storage.dumps(model, is_transformer, whole=True), {})
 
 
-def picture(kind: str, model: str | None = None, rows: Plain | None = None, table: Plain | None = None) -> Plain:
-    if model is None:
-        found = (plot_data.of_weights if kind == "weights" else plot_data.of_stability)(table_from_r(table))
-    elif rows is None:
-        found = plot_data.of_model(_loaded(model), kind)
-    else:
-        offset = _vector(rows, "offset")
-        found = plot_data.of_model(_loaded(model), kind, table_from_r(rows["table"]), _target(rows), offset=offset)
+def _picture_to_r(found: Picture) -> Plain:
     return found._asdict() | {"table": table_to_r(found.table), "colours": list(plot_data.COLOURS)}
+
+
+def picture(
+    kind: str, model: str | None = None, rows: Plain | None = None, table: Plain | None = None, horizon: Any = None
+) -> Plain:
+    if model is None:
+        return _picture_to_r(
+            (plot_data.of_weights if kind == "weights" else plot_data.of_stability)(table_from_r(table))
+        )
+    X, y = (None, None) if rows is None else (table_from_r(rows["table"]), rows.get("y") and _target(rows))
+    given = {} if rows is None else _row_arguments(rows, "offset")
+    return _picture_to_r(plot_data.of_model(_loaded(model), kind, X, y, horizon, **given))
+
+
+def validation(model: str, rows: Plain, is_external: bool, horizon: Any, level: Any, **arguments: Any) -> Plain:
+    loaded = _loaded(model)
+    if is_external:
+        given = _row_arguments(rows, "sample_weight", "groups", "offset")
+        report = validate_externally(loaded, table_from_r(rows["table"]), _target(rows), horizon, level, **given)
+    else:
+        with quietly():
+            training = _training(rows)
+        options = _options(loaded.options)
+        report = cross_validate(training, options, loaded.target, horizon=horizon, level=level, **arguments)
+    tables = {name: table_to_r(getattr(report, name)) for name in ("scores", "effects", "curves", "calibration")}
+    has_effects = report.effects is not None and report.effects["estimate"].notna().any()
+    pictures = {kind: _picture_to_r(report._picture(kind)) for kind in KINDS if has_effects or kind == "calibration"}
+    return {"headline": report.headline, "tables": tables, "pictures": pictures}
 
 
 def stability(model: str, rows: Plain, **arguments: Any) -> Plain:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from ..terms.render import Notation
 from .screen import Certificate
@@ -57,6 +58,42 @@ class Interval(NamedTuple):
     high: float
     std_error: float = np.nan
     freedom: float = 0  # format version 1 has neither this nor `std_error`
+
+
+class RequiredEffect(NamedTuple):
+    """A required term's coefficient, adjusted for the other columns."""
+
+    place: int  # among the terms
+    output: int
+    block: int  # terms that share a column share a block
+    estimate: float
+    std_error: float
+    freedom: float
+
+    def limits(self, level: float) -> tuple[float, float]:
+        half = float(stdtrit(self.freedom, (1 + level) / 2)) * self.std_error
+        return self.estimate - half, self.estimate + half
+
+    @property
+    def p_value(self) -> float:
+        """NaN if the rows do not bound the coefficient."""
+        if not self.std_error < np.inf:
+            return np.nan
+        return float(2 * stdtr(self.freedom, -abs(self.estimate) / max(self.std_error, 1e-300)))
+
+
+class Prespecified(NamedTuple):
+    effects: list[RequiredEffect]  # by output, and then by term
+    correlation: list[list[float]]
+    unadjusted: list[str]  # columns that restate a required term
+
+
+class Likelihood(NamedTuple):
+    """At the printed coefficients, with the counts that R's AIC and BIC use."""
+
+    log_likelihood: float
+    n_parameters: int
+    n_observations: int
 
 
 class PathStep(NamedTuple):

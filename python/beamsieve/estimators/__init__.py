@@ -13,15 +13,15 @@ from ..base import checks
 from ..base.arrays import Array
 from ..base.help import documented
 from ..errors import InputError, listing
+from ..families.cox import survival_concordance
 from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
-from ..families.ranks import concordance
-from ..families.registry import FAMILIES, default_family, family_names
+from ..families.registry import FAMILIES, REGRESSIONS, default_family
 from ..fit.option_help import numpydoc_options
 from ..output import storage
 from ..output.intervals import interval
 from ..table.containers import refuse_misaligned
 from ..table.read import as_numbers
-from ..table.targets import class_codes, guess_family, numeric_target, survival_target
+from ..table.targets import class_codes, guess_family, plain_target, read_strata, survival_target, with_strata
 from .shared import ATTRIBUTES, CertificationResult, EquationEstimator
 
 __all__ = [
@@ -37,10 +37,10 @@ _PROCEDURE = "Columns are certified at a stated false discovery rate, and their 
 _HELP = {"procedure": _PROCEDURE, "options": numpydoc_options(), "attributes": ATTRIBUTES}
 
 
-@documented(**_HELP, families=listing(family_names(NUMBER), mark='"'))
+@documented(**_HELP, families=listing(REGRESSIONS, mark='"'))
 @dataclass(repr=False, eq=False, kw_only=True)
 class BeamFeatRegressor(RegressorMixin, EquationEstimator):
-    """Finds a short, certified equation for a measurement or a count.
+    """Finds a short, certified equation for a measurement, a count or a proportion.
 
     $procedure
 
@@ -48,7 +48,7 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
     ----------
     $options
     family : str, default="gaussian"
-        The likelihood: $families.
+        The likelihood: $families. Counts and "gamma" have a log link, and "binomial" is for events out of trials.
 
     Attributes
     ----------
@@ -64,7 +64,7 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
     family: str = default_family(NUMBER).name
 
     def _family(self, y: Any) -> Family:
-        return FAMILIES[checks.choice("family", self.family, family_names(NUMBER))]
+        return REGRESSIONS[checks.choice("family", self.family, REGRESSIONS)]
 
     @documented()
     def fit(
@@ -197,30 +197,35 @@ class BeamFeatRegressor(RegressorMixin, EquationEstimator):
                 name,
             )
         predicted = self.predict(X, exposure=exposure, offset=offset)
-        observed, predicted, weight = self._scored(X, y, sample_weight, numeric_target(y), predicted)
+        observed = self._model.family.observed(plain_target(self._model.family, y))
+        observed, predicted, weight = self._scored(X, y, sample_weight, observed, predicted)
         return float(r2_score(observed, predicted, sample_weight=weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if self.family in family_names(NUMBER):
-            tags.target_tags.positive_only = bool(FAMILIES[self.family].unfit_values(np.array([-1])))
+        if self.family in list(REGRESSIONS):
+            tags.target_tags.positive_only = bool(REGRESSIONS[self.family].unfit_values(np.array([-1])))
         return tags
 
 
 @documented(**_HELP)
+@dataclass(repr=False, eq=False, kw_only=True)
 class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
-    """Finds a short, certified logistic or multinomial equation.
+    """Finds a short, certified logistic, multinomial or proportional-odds equation.
 
     $procedure
 
     Parameters
     ----------
     $options
+    family : {"auto", "ordinal"}, default="auto"
+        "auto" is binomial for two classes and multinomial for more. "ordinal" is proportional odds, for whole numbers
+        or an ordered categorical.
 
     Attributes
     ----------
     classes_ : ndarray
-        The labels, sorted.
+        The labels: sorted, or if they are ordinal the lowest first.
     $attributes
 
     Examples
@@ -230,8 +235,11 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
     'logit P(y = well) = ...*(x0 * x1) ...'
     """
 
+    family: str = "auto"
+
     def _family(self, y: Any) -> Family:
-        return default_family(CLASSES)
+        name = checks.choice("family", self.family, ["auto", *(key for key in FAMILIES if FAMILIES[key].is_ordered)])
+        return FAMILIES.get(name) or default_family(CLASSES)
 
     @documented()
     def fit(
@@ -271,7 +279,7 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
         Returns
         -------
         ndarray of shape (rows,) or (rows, classes)
-            The log odds of `classes_[1]`, or a score for each of three or more classes.
+            The log odds of `classes_[1]`, a score for each of three or more classes, or one score for ordinal ones.
 
         Examples
         --------
@@ -356,7 +364,7 @@ class BeamFeatClassifier(ClassifierMixin, EquationEstimator):
 
 @documented(**_HELP)
 class BeamFeatSurvival(EquationEstimator):
-    """Finds a short, certified Cox equation for right-censored times.
+    """Finds a short, certified Cox equation for censored times, with any strata or delayed entry.
 
     $procedure
 
@@ -380,7 +388,7 @@ class BeamFeatSurvival(EquationEstimator):
 
     @documented()
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None, strata: Any = None
     ) -> "BeamFeatSurvival":
         """Search, test and fit.
 
@@ -391,6 +399,7 @@ class BeamFeatSurvival(EquationEstimator):
         $sample_weight
         $groups
         $offset
+        $strata
 
         Returns
         -------
@@ -402,7 +411,7 @@ class BeamFeatSurvival(EquationEstimator):
         >>> model.formulas()
         ['(x0 * x1)']
         """
-        return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, offset=offset, strata=strata)
 
     @documented()
     def predict(self, X: Any, *, offset: Any = None) -> Array:
@@ -427,7 +436,7 @@ class BeamFeatSurvival(EquationEstimator):
         return self._linear(X, offset)[0]
 
     @documented()
-    def predict_survival(self, X: Any, times: Any = None, *, offset: Any = None) -> pd.DataFrame:
+    def predict_survival(self, X: Any, times: Any = None, *, offset: Any = None, strata: Any = None) -> pd.DataFrame:
         """Survival curves.
 
         Parameters
@@ -436,6 +445,7 @@ class BeamFeatSurvival(EquationEstimator):
         times : vector, optional
             By default, the event times of the training rows.
         $offset
+        $strata
 
         Returns
         -------
@@ -453,17 +463,19 @@ class BeamFeatSurvival(EquationEstimator):
         if np.isnan(times).any():
             raise InputError("`times` has missing values.", "times")
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(self._model.survival(self._linear(X, offset), times), index, times, copy=False)
+        refuse_misaligned(X=X, strata=strata)
+        return pd.DataFrame(self._model.survival(self._linear(X, offset), times, strata), index, times, copy=False)
 
     @documented()
-    def score(self, X: Any, y: Any, *, offset: Any = None) -> float:
-        """Harrell's concordance, over the rows that have an outcome and a risk score.
+    def score(self, X: Any, y: Any, *, offset: Any = None, strata: Any = None) -> float:
+        """Harrell's concordance, over the rows that have an outcome and a risk score, within any `strata`.
 
         Parameters
         ----------
         $new_X
         $survival_y
         $offset
+        $strata
 
         Returns
         -------
@@ -477,9 +489,13 @@ class BeamFeatSurvival(EquationEstimator):
         True
         """
         risk = self.predict(X, offset=offset)
-        outcome, risk, _ = self._scored(X, y, None, survival_target(y), risk)
+        outcome = survival_target(y)
+        if strata is not None:
+            refuse_misaligned(X=X, strata=strata)
+            outcome = with_strata(self._model.family, outcome, read_strata(strata, len(outcome))[0])
+        outcome, risk, _ = self._scored(X, y, None, outcome, risk)
         known = ~np.isnan(risk)
-        return concordance(outcome[known, 0], outcome[known, 1], risk[known])
+        return survival_concordance(outcome[known], risk[known])
 
 
 @documented(**_HELP)
@@ -623,6 +639,8 @@ def load(path: str | PathLike) -> EquationEstimator:
 
 
 def estimator_for(family: str, **options: Any) -> EquationEstimator:
-    if (target := FAMILIES[family].target) == NUMBER:
-        return BeamFeatRegressor(family=family, **options)
-    return BeamFeatSurvival(**options) if target == SURVIVAL else BeamFeatClassifier(**options)
+    if (own := FAMILIES[family]).target == CLASSES:
+        return BeamFeatClassifier(family=family if own.is_ordered else "auto", **options)
+    if own.target == SURVIVAL:
+        return BeamFeatSurvival(**options)
+    return BeamFeatRegressor(family=next(name for name, each in REGRESSIONS.items() if each is own), **options)

@@ -11,25 +11,31 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from ..base.arrays import Array
 from ..base.help import documented
 from ..errors import InputError, quietly
-from ..families.family import SURVIVAL, Family
+from ..families.family import CLASSES, NUMBER, Family
 from ..fit.assemble import fit_equation
 from ..fit.options import Options, checked
 from ..model import Model
 from ..output import curve_data, latex, plot_data, plots, python_code, r_code, storage, symbolic, text
 from ..output.front import front_records, selected
 from ..output.picture import MOST_POINTS
+from ..output.residuals import residuals
 from ..output.summary import Summary, summary_of
 from ..table.containers import refuse_misaligned
 from ..table.encoding import Table
 from ..table.read import as_numbers
-from ..table.targets import Training, read_training
+from ..table.training import Training, read_training
 
 Self = TypeVar("Self", bound="EquationEstimator")
 ATTRIBUTES = """coef_, intercept_ : ndarray
     A coefficient for each of `formulas()`, and the constant. For classes, a row for each equation.
 constants_ : list of dict or None
     For each coefficient and each constant inside a term: `name`, `estimate`, `std_error`, and `low` and `high`, a 95%
-    interval. They assume that the form is the true one, as `assumes_form` says. None for three or more classes.
+    interval. Those marked `assumes_form` hold if the form is the true one. A required term's are its prespecified
+    estimate, with a `p_value`, and can differ from `coef_`. A multinomial model has only those, or None.
+nuisance_ : dict
+    The cutpoints of ordinal classes, or the negative binomial's `theta`.
+log_likelihood_ : dict or None
+    The `log_likelihood` at the printed coefficients, with `n_parameters` and `n_observations` as AIC counts them.
 front_ : list of dict or None
     The best equation at each `complexity`: `equation`, `constants`, `errors`, `r2`, `misfit` (log-likelihood short of
     the closest fit), `weight` of evidence and `fitted`. Only measurements have rivals.
@@ -103,14 +109,14 @@ class CertificationResult:
 class EquationEstimator(Options, BaseEstimator):
     """Subclasses choose the family, and say what is predicted and scored."""
 
-    _plotted: tuple[Table, Array] | None
+    _plotted: tuple[Table, Array | None] | None
 
     def _family(self, y: Any) -> Family:
         raise NotImplementedError
 
     def _training(self, X: Any, y: Any, **fit_arguments: Any) -> Training:
         family = self._family(y)
-        if family.target != SURVIVAL and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+        if family.target in (NUMBER, CLASSES) and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
         return read_training(X, y, family, **fit_arguments)
 
@@ -118,14 +124,11 @@ class EquationEstimator(Options, BaseEstimator):
         options, target = checked(self), text.target_label(getattr(y, "name", None))
         training = self._training(X, y, **fit_arguments)
         self._adopt(model := fit_equation(training, options, target))
-        if not curve_data.obstacle(model):
-            # The points of the default plot. No file or pickle holds them.
-            rows = np.arange(0, training.outcome.n, training.outcome.n // MOST_POINTS + 1)
-            with quietly():
-                self._plotted = (
-                    model.encoding.replay(training.frame.take(rows), model.sources),
-                    training.outcome.y[rows],
-                )
+        # The points or the rug of the default plot. No file or pickle holds them.
+        rows = np.arange(0, training.outcome.n, training.outcome.n // MOST_POINTS + 1)
+        with quietly():
+            table = model.encoding.replay(training.frame.take(rows), model.sources)
+        self._plotted = table, None if curve_data.obstacle(model) else training.outcome.y[rows]
         return self
 
     def _adopt(self: Self, model: Model) -> Self:
@@ -183,6 +186,14 @@ class EquationEstimator(Options, BaseEstimator):
         return None if (rows := self._model.constants()) is None else [row._asdict() for row in rows]
 
     @property
+    def nuisance_(self) -> dict[str, float]:
+        return self._model.family.named_nuisance(self._model.classes)
+
+    @property
+    def log_likelihood_(self) -> dict[str, float] | None:
+        return None if (found := self._model.evidence.likelihood) is None else found._asdict()
+
+    @property
     def front_(self) -> list[dict[str, Any]] | None:
         return front_records(self._model)
 
@@ -202,6 +213,50 @@ class EquationEstimator(Options, BaseEstimator):
         weight = np.ones(n) if sample_weight is None else as_numbers("sample_weight", sample_weight, n)
         known = ~np.isnan(observed.reshape(n, -1)).any(axis=1)
         return observed[known], predicted[known], weight[known]
+
+    @documented()
+    def residuals(
+        self,
+        X: Any,
+        y: Any,
+        kind: str | None = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+        strata: Any = None,
+    ) -> Array:
+        """Residuals, as R's `glm` and `coxph` define them.
+
+        Parameters
+        ----------
+        $new_X
+        y : vector
+            The target, as in `fit`.
+        kind : str, optional
+            "response" (the default), "deviance", "pearson" or "working". For survival, "martingale" (the default),
+            "deviance", "score" or "schoenfeld".
+        $sample_weight
+        $offset
+        $exposure
+        $strata
+
+        Returns
+        -------
+        ndarray
+            A value for each row, or one for each class or term. Schoenfeld's have a row for each event.
+
+        Examples
+        --------
+        $regressor
+        >>> abs(model.residuals(X, y)).max().round(6).item()
+        0.0
+        """
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset, exposure=exposure, strata=strata)
+        values = (model := self._model).term_values(X, type(self).__name__)
+        n, linear = values.shape[1], model.linear(values, offset, exposure)
+        weight = np.ones(n) if sample_weight is None else as_numbers("sample_weight", sample_weight, n)
+        return residuals(model, kind, values, linear, model.read_target(y, n, strata), weight, "kind")
 
     @documented()
     def formulas(self) -> list[str]:
@@ -282,7 +337,7 @@ class EquationEstimator(Options, BaseEstimator):
         (['(conc / (conc + 0.06412))'], ['log(conc)'])
         """
         other = clone(self)._adopt(selected(self._model, i))
-        other._plotted = None if curve_data.obstacle(other.model_) else self._plotted
+        other._plotted = self._plotted
         return other
 
     @documented()
@@ -402,21 +457,30 @@ class EquationEstimator(Options, BaseEstimator):
 
     @documented()
     def plot(
-        self, kind: str = "auto", X: Any = None, y: Any = None, *, ax: Any = None, **predict_arguments: Any
+        self,
+        kind: str = "auto",
+        X: Any = None,
+        y: Any = None,
+        *,
+        horizon: Any = None,
+        ax: Any = None,
+        **predict_arguments: Any,
     ) -> Any:
         """Draw the model with matplotlib (the `plot` extra).
 
         Parameters
         ----------
         kind : {"auto", "curve", "residuals", "front", "effects", "path", "fit"}, default="auto"
-            The curve over the data with its band, the residuals, the rival equations, the range of each term's
-            effect, the fit by equation size, or observed against predicted. "auto" is the curve for an equation in
+            The curve over the data with its band, the residuals, the rival equations, each column's effect
+            curve, the fit by equation size, or observed against predicted. "auto" is the curve for an equation in
             one or two columns, and otherwise the effects.
         X, y : table and vector, optional
-            The rows to show. A model that has a curve shows its training rows by default, until it is saved.
+            The rows to show. The curve and the effects show the training rows by default, until the model is saved.
+        horizon : float or vector, optional
+            For "fit" of a survival model, the times at which to compare; by default the median time of the events.
         $ax
         **predict_arguments
-            The `offset` or `exposure` of those rows.
+            The `offset`, `exposure` or `strata` of those rows.
 
         Returns
         -------
@@ -431,7 +495,8 @@ class EquationEstimator(Options, BaseEstimator):
         model = self._model
         if X is None and y is None and self._plotted is not None:
             X, y = self._plotted
-        return plots.draw(plot_data.of_model(model, kind, X, y, **predict_arguments), ax)
+            X = None if y is None and kind != "effects" and not curve_data.obstacle(model) else X
+        return plots.draw(plot_data.of_model(model, kind, X, y, horizon, **predict_arguments), ax)
 
     @documented()
     def save(self, path: str | PathLike) -> None:

@@ -1,12 +1,16 @@
 """Everything about a family but its likelihood: its target, link, labels, metrics, residuals and export."""
 
+from collections.abc import Sequence
+from copy import copy
+
 import numpy as np
 
 from ..base.arrays import Array
 from ..errors import InputError, LimitError
 from .outcome import Outcome
 
-NUMBER, CLASSES, SURVIVAL = "number", "classes", "survival"  # the kinds of target
+NUMBER, CLASSES, SURVIVAL, TRIALS = "number", "classes", "survival", "trials"  # the kinds of target
+CRITERIA = ("aic", "aicc", "bic")
 
 
 class Family:
@@ -17,7 +21,7 @@ class Family:
     target = NUMBER
     is_default = False  # for its kind of target
     r_family: tuple[str, str] | None = None  # R's family function and its link, if it has one
-    has_intercept = True
+    is_ordered = False  # its classes have an order
     is_non_negative = is_positive = False  # what a numeric target must be
     takes_exposure = False
 
@@ -30,6 +34,7 @@ class Family:
     left_side: str
     latex_left_side: str
     effect_scale: str
+    ratio = ""  # what the exponential of an effect is called, if it has a meaning
     fit_measure = "Pseudo-R²"
 
     # What `mean` gives, in words and as code on `linear`.
@@ -37,6 +42,36 @@ class Family:
     python_mean = r_mean = "linear"
 
     residual_kinds: tuple[str, ...] = ("response", "deviance", "pearson", "working")
+
+    nuisance: tuple[float, ...] = ()  # of one fit, as `Outcome.nuisance` gives them
+    nuisance_name = ""
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.likelihood.has_intercept
+
+    def given(self, nuisance: Sequence[float]) -> "Family":
+        """The family of a fit with those nuisance parameters."""
+        if not nuisance:
+            return self
+        family = copy(self)
+        family.nuisance = tuple(map(float, nuisance))
+        return family
+
+    def named_nuisance(self, classes: Array | None) -> dict[str, float]:
+        return {self.nuisance_name: value for value in self.nuisance}
+
+    def likelihood_of(self, y: Array, weight: Array | None = None, offset: Array | None = None) -> Outcome:
+        """The likelihood of any rows, unchecked, with whatever nuisance parameters the family was `given`."""
+        return self.likelihood(y, weight, offset)
+
+    def observed(self, y: Array) -> Array:
+        """What `mean` predicts."""
+        return y
+
+    def kinds(self, y: Array) -> Array | None:
+        """What folds should share evenly: classes, or events."""
+        return y[:, 1] if self.target == SURVIVAL else y if self.target == CLASSES else None
 
     def takes_classes(self, n_classes: int) -> bool:
         return False
@@ -94,3 +129,18 @@ class Family:
         if kind == "pearson":
             return (y - mean) * np.sqrt(weight / self.variance(mean))
         return (y - mean) / self.mean_slope(mean) if kind == "working" else y - mean
+
+
+class LogLinkedFamily(Family):
+    is_non_negative = takes_exposure = True
+    metrics, outer_metric = (*CRITERIA, "deviance", "rmse"), "deviance"
+    left_side, latex_left_side = "log E[{target}]", r"\log \mathrm{{E}}[{target}]"
+    effect_scale, ratio = "log rate", "rate ratio"
+    python_mean, r_mean = "np.exp(linear)", "exp(linear)"
+
+    def mean(self, linear: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(linear[0])
+
+    def mean_slope(self, mean: Array) -> Array:
+        return mean

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array
-from .family import Family
+from .family import CRITERIA, Family
 from .outcome import Expansion, Outcome
 
 
 class Gaussian(Outcome):
-    quadratic = measured = True
+    quadratic = measured = has_free_scale = True
 
     def expand(self, eta: Array) -> Expansion:
         error = self._target - eta
@@ -27,11 +27,19 @@ class Gaussian(Outcome):
     def nats_slope(self, deviance: float) -> float:
         return self.n / 2 / (max(deviance, 0) + self._rounding)
 
+    def dispersion(self, at: Expansion, spare: int) -> float:
+        return max(at.deviance / spare, 1e-300)
+
     def precision(self, eta: Array) -> float:
         return 1e-3 * float(self.y.std())
 
     def criterion_parts(self, deviance: float, n_coefficients: int) -> tuple[float, int, int]:
-        return self.n * (np.log(2 * np.pi * deviance / self.n) + 1), n_coefficients + 1, self.n
+        misfit = self.n * (np.log(2 * np.pi * deviance / self.n) + 1) - self._log_weight
+        return misfit, n_coefficients + 1, self.n
+
+    @cached_property
+    def _log_weight(self) -> float:
+        return float(np.log(self.weight).sum())
 
     @cached_property
     def _target(self) -> Array:
@@ -49,7 +57,7 @@ class Gaussian(Outcome):
 
 class GaussianFamily(Family):
     name, likelihood, r_family, is_default = "gaussian", Gaussian, ("gaussian", "identity"), True
-    metrics, outer_metric = ("aic", "bic", "deviance", "rmse"), "rmse"
+    metrics, outer_metric = (*CRITERIA, "deviance", "rmse"), "rmse"
     left_side = latex_left_side = effect_scale = "{target}"
     fit_measure = "R²"
 

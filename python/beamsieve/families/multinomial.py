@@ -25,6 +25,17 @@ class Multinomial(Outcome):
     def _like(self, y: Array, weight: Array, offset: Array) -> Outcome:
         return Multinomial(y, weight, offset, self.order)
 
+    @property
+    def n_effective(self) -> int:
+        return int(self.n - np.bincount(self.y).max())
+
+    def criterion_parts(self, deviance: float, n_coefficients: int) -> tuple[float, int, int]:
+        return deviance, n_coefficients * self.outputs, self.n
+
+    @property
+    def given_y(self) -> Array:
+        return np.argsort(self.order)[self.y]
+
     def reported(self) -> Array:
         return self.contrasts.T[self.order]
 
@@ -55,9 +66,11 @@ class Multinomial(Outcome):
 
 
 class MultinomialFamily(Family):
-    name, likelihood, target, is_default = "multinomial", Multinomial, CLASSES, True
+    name, target, is_default = "multinomial", CLASSES, True
+    likelihood: type[Outcome] = Multinomial
     left_side, latex_left_side = "score({label})", r"\mathrm{{score}}({label})"
     effect_scale, returns = "score", "a probability for each class"
+    ratio = "odds ratio"
     python_mean = "np.exp(linear - np.logaddexp.reduce(linear, axis=1, keepdims=True))"
     r_mean = "odds <- exp(linear - apply(linear, 1, max))\n  odds / rowSums(odds)"
     residual_kinds = ("response", "deviance", "pearson")
@@ -82,7 +95,7 @@ class MultinomialFamily(Family):
     def residuals(self, kind: str, linear: Array, y: Array, weight: Array) -> Array:
         """A column for each class, except for the deviance."""
         mean = self.mean(linear)
-        observed = np.where(np.isnan(y)[:, None], np.nan, y[:, None] == np.arange(len(linear)))
+        observed = np.where(np.isnan(y)[:, None], np.nan, y[:, None] == np.arange(mean.shape[1]))
         if kind == "deviance":
             return np.sqrt(-2 * np.log((observed * mean).sum(axis=1)) * weight)
         return (observed - mean) * (np.sqrt(weight[:, None] / (mean * (1 - mean))) if kind == "pearson" else 1)

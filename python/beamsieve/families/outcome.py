@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,21 @@ class BaselineHazard(NamedTuple):
     times: list[float]
     cumulative_hazard: list[float]
     centre: float
+    strata: Sequence[str] = ()  # if there are any, the lists hold one after another
+    sizes: Sequence[int] = ()  # the number of times in each stratum
+
+    def of_stratum(self, place: int) -> BaselineHazard:
+        span = slice(first := sum(self.sizes[:place]), first + self.sizes[place])
+        return BaselineHazard(self.times[span], self.cumulative_hazard[span], self.centre)
+
+    def at(self, times: Array, strata: Array | None = None) -> Array:
+        """The cumulative hazard. With `strata`, each row of `times` has the stratum at that place."""
+        if strata is None:
+            return np.append(0.0, self.cumulative_hazard)[np.searchsorted(self.times, times, side="right")]
+        found = np.full(times.shape, np.nan)
+        for place in np.unique(strata[strata >= 0]).astype(int):
+            found[strata == place] = self.of_stratum(place).at(times[strata == place])
+        return found
 
 
 class Outcome:
@@ -36,6 +51,9 @@ class Outcome:
     measured = False  # the target is a magnitude, which can be mistyped
     can_explode = False  # the mean is exponential in the terms, so one far row can cost more than all the rest
     has_known_variance = False  # given the mean, as labels have
+    has_free_scale = False  # its dispersion is always estimated, so quantiles are Student's
+    has_intercept = True  # or a baseline hazard or cutpoints take its part, and the likelihood ignores it
+    is_canonical = True  # or `weight` is the expected curvature, and `information` the observed
     is_sum_over_rows = True  # each row adds its own part to the deviance
     trial_ridge = 0.0  # ridge that keeps trial fits finite
 
@@ -71,6 +89,19 @@ class Outcome:
         """How many times more the scores vary than `nats` takes them to."""
         return 1.0
 
+    def dispersion(self, at: Expansion, spare: int) -> float:
+        """What the inverse information is multiplied by to give a covariance, with `spare` degrees of freedom."""
+        return 1.0
+
+    @property
+    def n_effective(self) -> int:
+        """What limits the number of coefficients: the rows, the events, or the rows outside the commonest class."""
+        return self.n
+
+    def nuisance(self, eta: Array) -> tuple[float, ...]:
+        """The parameters that `expand` profiles out and that predictions or residuals need."""
+        return ()
+
     def explained(self, deviance: Any, null_deviance: float) -> Any:
         """R², or its analogue."""
         return 1 - deviance / null_deviance if null_deviance > 0 else 0 * deviance
@@ -78,6 +109,11 @@ class Outcome:
     def reported(self) -> Array:
         """Maps the fit's outputs to those of the printed equation."""
         return np.eye(1)
+
+    @property
+    def given_y(self) -> Array:
+        """The target as it was given, whatever codes the likelihood uses."""
+        return self.y
 
     def influence(self, design: Array, eta: Array, at: Expansion) -> Array:
         """Each row's part in the score of each coefficient."""
@@ -87,12 +123,16 @@ class Outcome:
         """The change in the equation's value that moves a prediction by 0.1% of the target's SD."""
         return 2e-4
 
-    def baseline(self, eta: Array, centre: float) -> BaselineHazard | None:
+    def baseline(self, eta: Array, centre: float, strata: Sequence[str] = ()) -> BaselineHazard | None:
         return None
 
     def informative(self) -> Array:
         """Marks the rows that the likelihood depends on."""
         return np.ones(self.n, dtype=bool)
+
+    def absorbs(self, values: Array) -> Array:
+        """Marks the rows of `values` that the likelihood cannot see, since they are constant in each stratum."""
+        return np.zeros(len(values), dtype=bool)
 
     def criterion_parts(self, deviance: float, n_coefficients: int) -> tuple[float, int, int]:
         """Minus twice the log-likelihood, the parameters and the observations, as R's AIC and BIC count them."""
@@ -101,3 +141,42 @@ class Outcome:
     def agreement(self, linear: Array) -> float:
         """The share of pairs of rows that `linear` puts in the right order, or NaN if none can be compared."""
         raise NotImplementedError
+
+
+class Overdispersed(Outcome):
+    """Counts whose dispersion is profiled where it exceeds 1, so that overdispersion buys no extra terms."""
+
+    def nats(self, deviance: Any) -> Any:
+        ratio = deviance / self.n
+        return self.n / 2 * np.where(ratio > 1, np.log(np.maximum(ratio, 1)), ratio - 1)
+
+    def nats_slope(self, deviance: float) -> float:
+        return 0.5 / max(deviance / self.n, 1)
+
+    def excess_dispersion(self, at: Expansion) -> float:
+        # With many zeros and a long tail, the deviance is far below Pearson's statistic.
+        return max(pearson(at) / max(at.deviance, self.n), 1.0)
+
+    def dispersion(self, at: Expansion, spare: int) -> float:
+        return max(pearson(at) / spare, 1.0)
+
+
+class LogLinked(Outcome):
+    """A magnitude whose mean is the exponential of the equation."""
+
+    measured = can_explode = True
+
+    def start(self) -> float:
+        return float(np.log(max(self.weight @ self.y, 1e-8) / (self.weight @ np.exp(self.offset))))
+
+    def precision(self, eta: Array) -> float:
+        return 1e-3 * float(self.y.std() / np.exp((eta[0] + self.offset).max()))
+
+
+def pearson(at: Expansion) -> float:
+    return float((at.score**2 / (at.weight + 1e-9)).sum())
+
+
+def cox_snell(outcome: Outcome, deviance: Any, null_deviance: float) -> Any:
+    """R² for a likelihood that has no saturated model."""
+    return 1 - np.exp((deviance - null_deviance) / outcome.n)

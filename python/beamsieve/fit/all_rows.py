@@ -60,10 +60,10 @@ def select(units: Sample, outliers: Outliers, options: Options, mapper: Mapper, 
         hint = " Weights are relative: if they count cases, give each case a row." * bool(np.ptp(units.outcome.weight))
         if units.outcome.quadratic and units.outcome.n <= 2 * FEW_ROWS:
             hint += " So few rows can hide a real curve, which a `template` would still fit."
-        warn(
-            f"No column was certified at `target_fdr` {options.target_fdr:g}, so the model {kept}.{hint}",
-            NoDiscoveriesWarning,
-        )
+        cause = f"No column was certified at `target_fdr` {options.target_fdr:g}"
+        if certified and options.monotone:
+            cause, hint = "The certified columns act only against the directions in `monotone`", ""
+        warn(f"{cause}, so the model {kept}.{hint}", NoDiscoveriesWarning)
     return Selection(
         terms=shortened.terms,
         screened=by_weakest_column(units, list(dict.fromkeys([*candidates.terms, *shortened.path.terms])), columns),

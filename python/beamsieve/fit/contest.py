@@ -55,7 +55,7 @@ class Contest:
         self.tried: list[Rival] = []  # the new forms, admitted or not
         self.has_searched = False  # for curves
         self.relative_gain = 0.0  # nats by which relative errors fit a shrunken equation better
-        self.grammar = grammar_of(options, sample.table.encoding)
+        self.grammar = grammar_of(options, sample)
         self.dimensions = binding_dimensions(options, sample, {sample.table.sources[j] for j in features})
 
     @property
@@ -124,8 +124,14 @@ class Contest:
         if self.options.fit_intercept == "auto" and not rival.kind.has_intercept and not rival.fitted.explained > 0.5:
             return False  # its terms would only stand in for the intercept
         is_admitted = bool(np.isfinite(rival.cost)) and (not rival.fitted.is_relative or stays_positive(rival.fitted))
+        # The forward step's own equation is made monotone in the refit.
+        is_admitted &= (rival.is_incumbent and rival.kind == USUAL) or self.is_monotone(rival)
         self.rivals += [rival] * is_admitted
         return is_admitted
+
+    def is_monotone(self, rival: Rival) -> bool:
+        monotone, (terms, slopes, _) = self.sample.monotone, rival.fitted.equation
+        return monotone is None or monotone.holds(terms, len(self.sample.required), slopes)
 
     def is_sound(self, rival: Rival) -> bool:
         """Whether terms that the forward step has not seen obey the options, and are safe on new rows."""
@@ -136,6 +142,7 @@ class Contest:
             and not rival.fitted.has_lost_a_term
             and all(map(self.grammar.allows, terms))
             and (self.dimensions is None or all(map(self.dimensions.matches_target, terms)))
+            and self.is_monotone(rival)
             and is_determined(rival.fitted)
         )
 

@@ -4,15 +4,17 @@ from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..certify.inputs import InputTest
 from ..certify.records import CandidateTest, ColumnResult, InputResult, Interval, PathStep, term_tests
 from ..errors import SeparationWarning, listing, warn
 from ..model import INTERVAL_LEVEL, Evidence, Tie
 from ..rows.sample import Sample
-from ..selection.refit import Coefficients, intervals
+from ..selection.refit import Coefficients
+from ..selection.robust import robust_estimates
 from ..table.encoding import Table
-from ..table.targets import Training
+from ..table.training import Training
 from ..terms.render import Notation
 from ..terms.tree import Column, Sum, Term, nodes, reads
 from .pipeline import Result
@@ -96,12 +98,14 @@ def _intervals(chosen: Selection, notation: Notation) -> list[Interval] | None:
         return None
     terms = [*sample.required, *retest.terms]
     level = 1 - (1 - INTERVAL_LEVEL) * len(retest.passed) / len(retest.terms)
-    found = intervals(sample, terms, level)
+    estimate, error, _, freedom = robust_estimates(sample, terms)
+    half = stdtrit(freedom, (1 + level) / 2) * error
+    found = np.stack([estimate, estimate - half, estimate + half, error, np.full(error.shape, freedom)], axis=-1)
     return [
-        Interval(notation.render(term), output, level, *(float(values[output, index]) for values in found))
-        for output in range(len(found.estimate))
+        Interval(notation.render(term), output, level, *found[output, index].tolist())
+        for output in range(len(estimate))
         for index, term in enumerate(terms)
-        if term in sample.required or term in retest.passed
+        if term in retest.passed
     ]
 
 

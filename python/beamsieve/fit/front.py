@@ -65,6 +65,8 @@ def settle(
         report(f"weighing forms and errors on {sample.outcome.n} rows")
         terms = [term for term in chosen.terms if np.isfinite(sample.values([term])).all()]
         contest = hold_contest(sample, terms, features, options, is_shrunk, search if can_search else None)
+        if not contest.rivals and options.monotone:
+            raise InputError("No equation was found that obeys `monotone`, `errors` and `fit_intercept`.", "monotone")
         if not contest.rivals and options.errors == RELATIVE:
             raise InputError('`errors="relative"` needs an equation that stays positive, and none was found.', "errors")
         if not contest.rivals:
@@ -99,6 +101,7 @@ def settle(
     is_unmoved = is_shrunk or not can_search or winner.fitted.equation.terms[len(units.required) :] == chosen.terms
     is_stale = is_shrunk and (is_slip != marked).any()  # its coefficients came from other rows
     stands = winner.is_incumbent and winner.kind == USUAL and is_unmoved and not is_stale
+    stands |= not contest.is_monotone(winner)
     rivals = _rivals(contest, chosen.terms) if can_search else [winner]
     # A shrunken equation is an average of many, and claims no form.
     ties = [] if stands and is_shrunk else [rival for rival in rivals[1:] if abs(rival.cost - winner.cost) < TIE]

@@ -10,10 +10,11 @@ from ..base.limits import MIN_ROWS
 from ..base.runtime import Mapper
 from ..errors import DataWarning, listing, quietly, warn
 from ..forms.template import names_in
+from ..model import Model
 from ..search.laws.driver import PRECISE
 from ..selection.blend import FEW_GAPS
 from ..table.encoding import Table, learn
-from ..table.targets import Training
+from ..table.training import Training
 from .options import Options, held_out_share
 from .pipeline import run
 from .rivals import CURVE_FEATURES
@@ -47,3 +48,12 @@ def without_gaps(training: Training, options: Options, mapper: Mapper) -> Traini
     names = listing(training.frame.names[j] for j in sources)
     warn(f"Dropped {gaps.sum()} row(s) with a missing value in {names}, which the equation reads.", DataWarning)
     return replace(training.take(np.flatnonzero(~gaps)), n_incomplete=int(gaps.sum()))
+
+
+def fitted_rows(model: Model, training: Training) -> Array:
+    """Those of the usable rows that the model's final fit had."""
+    is_used = ~training.frame.index.isin(model.evidence.discounted)
+    if model.evidence.n_incomplete:
+        with quietly():
+            is_used &= ~has_gaps(model.encoding.replay(training.frame, model.sources), model.sources)
+    return np.flatnonzero(is_used)

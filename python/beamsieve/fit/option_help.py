@@ -50,8 +50,14 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
         ),
         "required": (
             "str, sequence of str or None",
-            'Columns or terms, such as "log(age)", that every equation keeps untested. All other terms are searched '
-            "and tested given them.",
+            'Columns, terms such as "log(age)", or splines such as "ns(age, 3)", that every equation keeps. Each gets '
+            "an estimate, an interval and a p-value that are adjusted for the other columns and allow for the search. "
+            "All other terms are searched and tested given them.",
+        ),
+        "monotone": (
+            "mapping or None",
+            "By a column's name, 1 if the equation must not fall as the column rises, and -1 if it must not rise. "
+            "This holds over the columns' observed ranges.",
         ),
         "errors": (
             '{"auto", "constant", "relative"}',

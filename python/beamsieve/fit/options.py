@@ -32,6 +32,7 @@ class Options:
     units: Any = None
     target_units: str | None = None
     required: Any = None
+    monotone: Any = None
     errors: str = "auto"
     fit_intercept: bool | str = "auto"
     template: str | None = None
@@ -57,7 +58,7 @@ class Options:
 HALF = 0.5
 _SEARCH_ONLY = (
     "required", "fit_intercept", "units", "parsimony", "parsimony_alpha", "input_test", "parsimony_holdout",
-    "selection_holdout",
+    "selection_holdout", "monotone",
 )  # fmt: skip
 _STEPS = ("split", "holdout", "search", "screen", "inputs", "forward", "chance", "retest", "starts")
 OPTION_NAMES = tuple(field.name for field in fields(Options))
@@ -76,6 +77,8 @@ def checked(options: Options) -> Options:
     if not (isinstance(o.fitted_ops, str) and o.fitted_ops == "auto"):
         o.fitted_ops = checks.subset("fitted_ops", o.fitted_ops, FITTED_OPS)
     o.units = _units(o.units)
+    directions = _by_name("monotone", o.monotone, _direction, "columns") or {}
+    o.monotone = {name: direction for name, direction in directions.items() if direction} or None
     _check_forms(o)
     o.required = tuple(checks.texts("required", o.required)) or None
     if isinstance(o.selection_holdout, str) and o.selection_holdout != "auto":
@@ -152,7 +155,7 @@ def _check_forms(o: Options) -> None:
             raise checks.refuse(name, getattr(o, name), "one piece of text")
     if o.target_units is not None and o.units is None:
         raise InputError("`target_units` needs `units`, the units of the columns.", "target_units")
-    o.start, o.bounds = _by_constant("start", o.start, _start), _by_constant("bounds", o.bounds, _bounds)
+    o.start, o.bounds = _by_name("start", o.start, _start), _by_name("bounds", o.bounds, _bounds)
     if o.template is None and (o.start or o.bounds):
         name = "start" if o.start else "bounds"
         raise InputError(f"`{name}` concerns the constants of a `template`, and there is none.", name)
@@ -161,10 +164,18 @@ def _check_forms(o: Options) -> None:
             raise InputError(f"`{name}` does not go with `template`, which is fitted just as it is written.", name)
 
 
-def _by_constant(argument: str, given: Any, read: Callable[[str, Any], Any]) -> dict[str, Any] | None:
+def _by_name(
+    argument: str, given: Any, read: Callable[[str, Any], Any], of: str = "constants"
+) -> dict[str, Any] | None:
     if given is not None and not hasattr(given, "items"):
-        raise checks.refuse(argument, given, "given by the names of the constants")
+        raise checks.refuse(argument, given, f"given by the names of the {of}")
     return None if given is None else {str(name): read(str(name), value) for name, value in given.items()} or None
+
+
+def _direction(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Real) or value not in (-1, 0, 1):
+        raise checks.refuse("monotone", value, f"1 for rising, -1 for falling or 0 for free, for `{name}`")
+    return round(value)
 
 
 def _start(name: str, value: Any) -> float:

@@ -6,14 +6,15 @@ import numpy as np
 
 from ..base.runtime import Mapper, reporter
 from ..certify.records import RowCounts
-from ..certify.scope import DEPENDENT
+from ..certify.scope import DEPENDENT, PRINTED_EQUATION, SCREENED_SET
 from ..errors import InputError
 from ..forms.template import names_in
 from ..rows.copies import merge_copies
 from ..rows.dependence import shows_dependence
 from ..rows.outliers import Outliers, unexplained, warn_of_rows
 from ..rows.sample import Sample, open_sample
-from ..table.targets import Training
+from ..selection.prices import priced
+from ..table.training import Training
 from . import all_rows, held_out
 from .front import Verdict, settle
 from .given_form import fit_template
@@ -31,7 +32,7 @@ class Result(NamedTuple):
 
 
 def run(training: Training, options: Options, mapper: Mapper) -> Result:
-    everything = open_sample(training, options.required or (), names_in(options.template or ""))
+    everything = open_sample(training, options.required or (), names_in(options.template or ""), options.monotone)
     verdict: Verdict | None
     if options.template is None:
         units, stand_ins = merge_copies(everything)
@@ -70,6 +71,7 @@ def _search(everything: Sample, units: Sample, options: Options, mapper: Mapper)
     else:
         chosen = held_out.select(units, outliers, share, options, mapper, report)
 
+    chosen = _obedient(units.without(np.isin(units.rows, chosen.mistyped)), chosen) if units.monotone else chosen
     verdict, sound, found, path = None, chosen.outliers.clean(units), chosen.found, chosen.shortened.path.terms
     if units.outcome.quadratic:
         chosen, verdict = settle(units, chosen, options, mapper, report)
@@ -82,3 +84,12 @@ def _search(everything: Sample, units: Sample, options: Options, mapper: Mapper)
     if chosen.scope and shows_dependence(sound, found, path):
         chosen = chosen._replace(scope=None, caveat=DEPENDENT)
     return chosen, verdict
+
+
+def _obedient(units: Sample, chosen: Selection) -> Selection:
+    """Drops terms that go against `monotone`, as they can where no forward step chose the set that is printed."""
+    if not chosen.terms or (chosen.shortened.path.coefficients is not None and chosen.held_back is None):
+        return chosen
+    kept = priced(units, chosen.terms, [], 0.0).candidates.obedient(range(len(chosen.terms))).members
+    scope = SCREENED_SET if chosen.scope == PRINTED_EQUATION and len(kept) < len(chosen.terms) else chosen.scope
+    return chosen._replace(terms=[chosen.terms[member] for member in kept], scope=scope)

@@ -28,9 +28,10 @@ def dimensions_of(options: Options, encoding: Encoding) -> Dimensions | None:
     return None if options.units is None else Dimensions(options.units, options.target_units, encoding)
 
 
-def grammar_of(options: Options, encoding: Encoding) -> Grammar:
-    rule = None if (dimensions := dimensions_of(options, encoding)) is None else dimensions.is_valid
-    return Grammar(allowed_operators(options), options.max_depth, options.max_inputs, encoding.owners, rule)
+def grammar_of(options: Options, sample: Sample) -> Grammar:
+    rules = [] if (dimensions := dimensions_of(options, sample.table.encoding)) is None else [dimensions.is_valid]
+    rules += [] if sample.monotone is None else [sample.monotone.allows]
+    return Grammar(allowed_operators(options), options.max_depth, options.max_inputs, sample.table.sources, rules)
 
 
 def binding_dimensions(options: Options, units: Sample, sources: Collection[int]) -> Dimensions | None:
@@ -70,7 +71,7 @@ def propose(
     most = options.max_search_rows or int(np.clip(SEARCH_CELLS // n_features, 300, SEARCH_ROWS))
 
     table = Table(encoding := units.table.encoding, units.table.values)
-    grammar = grammar_of(options, encoding)
+    grammar = grammar_of(options, units)
 
     def search_without(outliers: Outliers) -> Candidates:
         sample = outliers.clean(searching).at_most(most, stream(options, "search"))

@@ -137,7 +137,7 @@ def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
     given = [base for base in pieces if len(set(reads(base))) > 1 or (isinstance(base, Call) and base.name == "step")]
     given = [base for base in given if set(reads(base)) <= set(features)]
     grammar, rows = contest.grammar, sample.spread(CURVE_ROWS)
-    is_free = grammar.has_every_operator and options.units is None and options.max_depth >= Options.max_depth
+    is_free = grammar.has_every_operator and not grammar.rules and options.max_depth >= Options.max_depth
     library = Library(
         sample,
         rows,

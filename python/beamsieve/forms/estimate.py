@@ -11,7 +11,7 @@ from ..base.arrays import Array, round_to_spread, row_dots
 from ..families.newton import Fit, with_intercept
 from ..families.outcome import Outcome
 from ..rows.sample import Sample
-from ..selection.refit import jackknife_scores
+from ..selection.robust import jackknife_scores
 from ..terms.evaluate import Columns
 from ..terms.tree import ONE, Term, reads, substituted
 from .digits import inner_digits
@@ -20,7 +20,7 @@ from .form import COEFFICIENT, Form
 
 
 class Quoted(NamedTuple):
-    """A constant as it can be quoted. The error and the interval assume that the form is the true one."""
+    """A constant as it can be quoted. Only a required term's does not assume that the form is the true one."""
 
     name: str
     estimate: float
@@ -28,6 +28,7 @@ class Quoted(NamedTuple):
     low: float
     high: float
     assumes_form: bool = True
+    p_value: float = np.nan  # for a required term
 
 
 class Estimate(NamedTuple):
@@ -44,6 +45,7 @@ class Estimate(NamedTuple):
     cost: float = 0.0  # with the price of the form and its constants
     spent: int = 0  # degrees of freedom that intervals allow for a search among curves
     plain_errors: Sequence[float] = ()  # of least squares, where `covariance` allows for relative errors
+    log_likelihood: float | None = None
 
     def quantile(self, level: float) -> float:
         if self.freedom is None:
@@ -90,18 +92,21 @@ def term_summary(sample: Sample, terms: Sequence[Term]) -> Array:
 
 def _covariance(slopes: Array, outcome: Outcome, eta: Array, groups: Array | None) -> tuple[Array, float | None]:
     """From the likelihood's curvature, or with groups from leaving each out. Also the degrees of freedom."""
-    first = int(not outcome.is_sum_over_rows)  # a partial likelihood expects the intercept that it ignores
+    first = int(not outcome.has_intercept)  # such a likelihood still expects the intercept that it ignores
     slopes = with_intercept(slopes) if first else slopes
     sizes = np.abs(slopes).max(axis=1) + 1e-300
     design, at = slopes / sizes[:, None], outcome.expand(eta)
     fit = Fit(outcome, design, np.zeros((1, len(design))), eta, at, 0.0, True)
-    inverse, spare = inverse_information(fit.information()), max(outcome.n - len(design), 1)
-    freedom: float | None = spare if outcome.quadratic else None
+    # As in R, a GLM's covariance is from the expected information.
+    is_expected = outcome.has_intercept and not outcome.is_canonical
+    inverse = inverse_information((design * at.weight) @ design.T if is_expected else fit.information())
+    spare = max(outcome.n - len(design), 1)
+    freedom: float | None = spare if outcome.has_free_scale else None
     if groups is not None and np.isfinite(inverse).all():
         changes = inverse @ jackknife_scores(fit, outcome.influence(design, eta, at), groups)
         inverse, freedom = changes @ changes.T * (1 - 1 / changes.shape[1]), min(changes.shape[1] - 1, spare)
     else:
-        inverse *= max(at.deviance / spare, 1e-300) if outcome.quadratic else outcome.excess_dispersion(at)
+        inverse *= outcome.dispersion(at, spare)
     return (inverse / sizes / sizes[:, None])[first:, first:], freedom
 
 

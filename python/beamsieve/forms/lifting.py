@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..base.arrays import Array, has_middle, is_far_from_zero
+from ..base.arrays import has_middle, is_far_from_zero, is_novel
 from ..rows.sample import Sample
 from ..terms.complexity import SIMPLE_NUMBERS, SIMPLE_POWERS
 from ..terms.evaluate import evaluate
@@ -12,8 +12,6 @@ from ..terms.operators import OPERATORS, Operator
 from ..terms.render import Notation
 from ..terms.tree import Call, Column, Product, Sum, Term, factors_of, reads, split_scale
 from .form import EXPONENT, FIRST, PHASE, SCALE, Constant, Form, leaf, raised
-
-NOVELTY = 1e-9  # the share of its slope that a constant must not have in common with the others
 
 
 class Lifter:
@@ -87,20 +85,9 @@ def form_of_terms(sample: Sample, terms: Sequence[Term], has_intercept: bool, is
     inner = [index for index in form.free if index < len(lifter.constants)]
     if inner:
         slopes = form.slopes((rows := sample.spread(2_000)).table, rows.outcome.n)[1]
-        for index in np.compress(~_is_novel(slopes[[*form.linear(), *inner]])[-len(inner) :], inner):
+        for index in np.compress(~is_novel(slopes[[*form.linear(), *inner]])[-len(inner) :], inner):
             form = form.changed(index, is_free=False, kind="")
     return form
-
-
-def _is_novel(slopes: Array) -> Array:
-    """Marks the rows that the earlier ones do not reproduce, as they do the slope of a unit inside a logarithm."""
-    basis, marks = np.empty((0, slopes.shape[1])), []
-    for row in slopes / (np.abs(slopes).max(axis=1, keepdims=True) + 1e-300):
-        rest = row - (basis @ row) @ basis
-        rest -= (basis @ rest) @ basis
-        marks.append(rest @ rest > NOVELTY * (row @ row))
-        basis = np.vstack([basis, rest / np.sqrt(rest @ rest)]) if marks[-1] else basis
-    return np.array(marks)
 
 
 def power_law(sample: Sample, terms: Sequence[Term]) -> Form:

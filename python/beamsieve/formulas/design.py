@@ -11,7 +11,7 @@ from ..base.arrays import Array
 from ..errors import InputError, ParseError
 from ..rlang.deparse import deparse
 from ..rlang.expand import expand
-from ..rlang.syntax import parse
+from ..rlang.syntax import Apply, parse
 from .candidates import is_loose, is_single_term
 from .evaluation.evaluator import Evaluator
 from .evaluation.vectors import TermError, Vector, as_factor
@@ -29,6 +29,15 @@ class Plan(NamedTuple):
     offsets: tuple[str, ...] = ()
     has_intercept: bool = True
     failure: str = ""  # why the formula cannot be read
+
+    @property
+    def strata(self) -> tuple[str, ...]:
+        return tuple(sorted(term[0] for term in self.terms if len(term) == 1 and is_strata(term[0])))
+
+
+@lru_cache(maxsize=1 << 14)
+def is_strata(label: str) -> bool:
+    return "strata" in label and isinstance(node := parse(label), Apply) and node.name == "strata"
 
 
 @lru_cache(maxsize=1 << 14)
@@ -93,6 +102,8 @@ class Design:
             raise TermError(f"{label} does not have one value a row")
         if not np.isfinite(value.values).all():
             raise TermError(f"{label} is undefined, missing or infinite in some rows")
+        if value.kind == "strata":
+            return value
         if value.kind == "logical" and value.values.ndim == 1:
             return replace(value, kind="factor", levels=("FALSE", "TRUE"))
         if not value.is_labels:
@@ -112,6 +123,10 @@ class Design:
         coded: Coding = {}
         try:
             for place, term in enumerate(own.terms):
+                if any(map(is_strata, term)):
+                    if len(term) > 1:
+                        raise TermError("the built-in fits know strata() only as a term of its own; pass a `scorer`")
+                    continue
                 full: frozenset[str] = frozenset()
                 if len(term) > 1 or needs_constant:
                     factors = [label for label in term if self.variable(label).is_labels]

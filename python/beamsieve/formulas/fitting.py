@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dpotrs, dpstrf
 
-from ..base.arrays import Array
-from ..families.family import SURVIVAL
+from ..base.arrays import Array, is_novel, sum_by_group
+from ..families.cox import STRATUM, staggered
+from ..families.family import CRITERIA, SURVIVAL
 from ..families.newton import fit_model
 from ..families.outcome import Outcome
-from .design import Design, Plan
+from .design import Design, Plan, is_strata
 from .evaluation.vectors import TermError
 from .problem import Problem
 
@@ -32,23 +33,32 @@ class Fold:
         self.design = Design(plans, problem.columns, problem.n, train, drops_levels=self.family.target != SURVIVAL)
         self.testing = None if test is None else self.design.values[:, test]
         self.least_spread = float(self.design.spreads.min())
-        self._outcomes: dict[tuple[tuple[str, ...], str], Outcome] = {}
+        self._outcomes: dict[tuple, Outcome] = {}
+        self._has_no_strata = not any(map(is_strata, {label for own in plans for term in own.terms for label in term}))
         self._moments: dict[tuple[tuple[str, ...], bool], tuple[float, Array, Array]] = {}
 
-    def outcome(self, offsets: tuple[str, ...], part: str = "train") -> Outcome:
-        if (offsets, part) not in self._outcomes:
-            offset = np.zeros(len(self.y))
-            for label in offsets:
-                if len(values := self.design.variable(label).values) > 1:
-                    raise TermError(f"{label} has several columns")
-                offset = offset + values[0]
-            rows = {"train": self.train, "test": self.test, "all": slice(None)}[part]
-            self._outcomes[offsets, part] = self.family.likelihood(self.y[rows], None, offset[rows])
-        return self._outcomes[offsets, part]
+    def outcome(self, own: Plan, part: str = "train") -> Outcome:
+        if (key := (own.offsets, () if self._has_no_strata else own.strata, part)) not in self._outcomes:
+            self._outcomes[key] = self.family.likelihood_of(*self._rows(own, part))
+        return self._outcomes[key]
+
+    def _rows(self, own: Plan, part: str) -> tuple[Array, None, Array]:
+        """The target, weights and offset."""
+        y, offset = self.y, np.zeros(len(self.y))
+        for label in own.offsets:
+            if len(values := self.design.variable(label).values) > 1:
+                raise TermError(f"{label} has several columns")
+            offset = offset + values[0]
+        for label in own.strata:
+            if self.family.target != SURVIVAL:
+                raise TermError("strata() goes with a Surv() response")
+            y = staggered(y, self.design.variable(label).values)
+        rows = {"train": self.train, "test": self.test, "all": slice(None)}[part]
+        return y[rows], None, offset[rows]
 
     def _fit(self, own: Plan, members: Array) -> tuple[Array, Array, float]:
         """The members that are not aliased, their coefficients, and the deviance."""
-        outcome, values = self.outcome(own.offsets), self.design.training
+        outcome, values = self.outcome(own), self.design.training
         if not len(members):
             return members, np.empty(0), outcome.expand(np.zeros((1, outcome.n))).deviance
         factor, order, rank, _ = dpstrf(self.design.gram(members), tol=ALIASED * outcome.n)
@@ -58,6 +68,8 @@ class Fold:
         if rank < len(members) or factor[-1, -1] * self.least_spread < 10 * KEPT_BY_LM * np.sqrt(outcome.n):
             self._check_aliasing(members[:rank], members[rank:])
         members = members[:rank]
+        if not self._has_no_strata and own.strata:
+            members = self._within_strata(outcome, np.sort(members))
         if not outcome.quadratic:
             members = np.sort(members)
             start = None if own.has_intercept else np.zeros((1, rank))
@@ -79,6 +91,13 @@ class Fold:
             # The subtraction has lost too many digits.
             rss = ((centred - coef @ values[members]) ** 2).sum()
         return members, coef if self.test is None else coef + mean * (members == 0), float(rss)
+
+    def _within_strata(self, outcome: Outcome, members: Array) -> Array:
+        """The intercept, and the members that are not aliased once each stratum has its own level."""
+        codes = np.unique(outcome.y[:, STRATUM], return_inverse=True)[1]
+        values = self.design.training[members[1:]]
+        values = values - (sum_by_group(values, codes) / np.bincount(codes))[:, codes]
+        return members[np.append(True, is_novel(values * (np.abs(values).max(axis=1, initial=0) > 1e-9)[:, None]))]
 
     @staticmethod
     def _check_rank(values: Array) -> None:
@@ -104,9 +123,9 @@ class Fold:
             return "the response is also one of its terms"
         try:
             members, coef, deviance = self._fit(own, members)
-            if metric in ("aic", "bic"):
-                return self._criterion(metric, self.outcome(own.offsets), deviance, len(members)), 1.0
-            return self._held_out(metric, own.offsets, members, coef, deviance)
+            if metric in CRITERIA:
+                return self._criterion(metric, self.outcome(own), deviance, len(members)), 1.0
+            return self._held_out(metric, own, members, coef, deviance)
         except TermError as error:
             return str(error)
 
@@ -114,22 +133,28 @@ class Fold:
         misfit, n_parameters, n = outcome.criterion_parts(deviance, n_coefficients)
         if misfit == np.inf:
             raise TermError(f"the response has no {self.family.name} likelihood; use a cross-validated `metric`")
-        return float(misfit + (2 if metric == "aic" else np.log(n)) * n_parameters)
+        if metric == "aicc" and n <= n_parameters + 1:
+            raise TermError(f"AICc needs more than {n_parameters + 1} observations for {n_parameters} parameters")
+        rate = 2 if metric == "aic" else np.log(n) if metric == "bic" else 2 * n / (n - n_parameters - 1)
+        return float(misfit + rate * n_parameters)
 
-    def _held_out(
-        self, metric: str, offsets: tuple[str, ...], members: Array, coef: Array, deviance: float
-    ) -> tuple[float, float]:
+    def _held_out(self, metric: str, own: Plan, members: Array, coef: Array, deviance: float) -> tuple[float, float]:
         assert self.testing is not None
-        outcome, eta = self.outcome(offsets, "test"), coef @ self.testing[members]
+        outcome, eta = self.outcome(own, "test"), coef @ self.testing[members]
         linear = eta + outcome.offset
         if metric == "deviance" and not outcome.is_sum_over_rows:
             # What the held-out rows add to the whole partial likelihood (Verweij and van Houwelingen, 1993).
-            whole = self.outcome(offsets, "all").expand((coef @ self.design.values[members])[None])
+            whole = self.outcome(own, "all").expand((coef @ self.design.values[members])[None])
             return whole.deviance - deviance, outcome.n
         if metric == "deviance":
+            if self.family.nuisance_name:
+                trained = self.outcome(own).nuisance((coef @ self.design.training[members])[None])
+                if self.family.is_ordered and len(trained) < self.y.max():
+                    raise TermError("a fold's training rows lack the highest class")
+                outcome = self.family.given(trained).likelihood_of(*self._rows(own, "test"))
             return outcome.expand(eta[None]).deviance, outcome.n
         if metric in ("rmse", "brier"):
-            return float(((outcome.y - self.family.mean(linear[None])) ** 2).sum()), outcome.n
+            return float(((self.family.observed(outcome.y) - self.family.mean(linear[None])) ** 2).sum()), outcome.n
         # Ranks are compared within a fold only, because different folds have different models.
         agreement = outcome.agreement(linear)
         return (0.0, 0.0) if np.isnan(agreement) else (agreement, 1.0)

@@ -10,18 +10,21 @@ import pandas as pd
 
 from ..base import checks
 from ..base.arrays import Array
+from ..base.limits import MAX_CLASSES
 from ..errors import DataWarning, InputError, Place, warn
-from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
+from ..families.cox import survival_columns
+from ..families.family import CLASSES, NUMBER, SURVIVAL, TRIALS, Family
 from ..families.registry import FAMILIES, default_family
 from ..rlang.syntax import Node, parse, variables
-from ..rows.split import unit_positions
+from ..rows.split import dealt
 from ..table.containers import Frame, as_series, read_frame, refuse_misaligned
 from ..table.read import check_spellings, refuse_disguised
-from ..table.targets import read_groups, with_ties_mended
+from ..table.targets import refuse_unordered, with_ties_mended
+from ..table.training import read_groups
 from .evaluation.evaluator import Evaluator
 from .evaluation.vectors import TermError, Vector, as_factor, read_column
 
-SCORED = [name for name, family in FAMILIES.items() if family.metrics]
+SCORED = [name for name, family in FAMILIES.items() if family.metrics and family.target != TRIALS]
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,9 @@ def _response(problem: Problem, response: str | None, family: Family | None) -> 
     except TermError as error:
         raise InputError(f"Cannot compute the response {error}.", "data") from None
     is_survival, is_labels = value.kind == "survival", value.is_labels or value.kind == "logical"
+    is_trials = not is_survival and value.values.shape == (2, problem.n)
+    if is_trials and family in (None, default_family(CLASSES)):
+        family = default_family(TRIALS)
     family = family or default_family(SURVIVAL if is_survival else CLASSES if is_labels else NUMBER)
 
     def refuse(wanted: str) -> InputError:
@@ -113,23 +119,37 @@ def _response(problem: Problem, response: str | None, family: Family | None) -> 
 
     if is_survival != (family.target == SURVIVAL):
         raise refuse("one column" if is_survival else "Surv(time, status)")
-    if is_labels and family.target == CLASSES:
-        value = as_factor(value).without_unused_levels()
-        if len(value.levels) != 2:
+    if family.is_ordered and value.is_labels:
+        levels = as_factor(value).without_unused_levels().levels
+        refuse_unordered(levels, value.kind == "factor", value.kind == "ordered", Place("data", response))
+    elif is_labels and family.target == CLASSES:
+        if len(as_factor(value).without_unused_levels().levels) != 2:
             raise refuse("of exactly two classes")
     elif value.is_labels:
         raise refuse("numeric")
-    y = value.values.ravel()
-    if is_survival:
-        y = np.column_stack([with_ties_mended(value.values[0], as_in_r=True), value.values[1]])
-    events = y[:, 1] if is_survival else y
+    if is_labels and family.target == CLASSES:
+        value = as_factor(value).without_unused_levels()
+    y = value.values.T if is_survival or family.target == TRIALS else value.values.ravel()
     if len(y) != problem.n or not np.isfinite(y).all():
         raise refuse("one finite value a row")
-    if family.target != NUMBER and not (np.isin(events, (0, 1)).all() and events.any()):
-        raise refuse("coded 0 and 1, with some events")
+    if family.is_ordered:
+        if (y % 1).any() or len(np.unique(y)) > MAX_CLASSES:
+            raise refuse(f"an ordered factor, or whole numbers with at most {MAX_CLASSES} values")
+        y = np.unique(y, return_inverse=True)[1]
+    elif family.target in (CLASSES, SURVIVAL):
+        events = y[:, -1] if is_survival else y
+        if not (np.isin(events, (0, 1)).all() and events.any()):
+            raise refuse("coded 0 and 1, with some events")
     if unfit := family.unfit_values(y):
         raise refuse(f"without {unfit}")
-    if not is_survival and y.min() == y.max():
+    if family.target == TRIALS and not (y.any(axis=1).all() and y.any(axis=0).all()):
+        raise refuse("of some events and some failures, with a trial in every row")
+    if is_survival:
+        times = with_ties_mended(y[:, :-1], as_in_r=True)
+        if (np.diff(times) <= 0).any():
+            raise refuse("of rows that stop after they start")
+        return family, survival_columns(times, y[:, -1])
+    if y.min() == y.max():
         raise refuse("more than a constant")
     return family, y
 
@@ -147,10 +167,8 @@ def fold_labels(name: str, folds: Any, problem: Problem, rng: np.random.Generato
             raise InputError(f"`{name}` splits some of the `groups`, which would leak.", name)
         return codes
     count = checks.whole(name, folds, 2)
-    order = unit_positions(problem.n, problem.groups, rng)
-    if balance and problem.groups is None and problem.y is not None and problem.family.target != NUMBER:
-        order = order + problem.y.reshape(problem.n, -1)[:, -1]
-    units = np.unique(order, return_inverse=True)[1]
+    kinds = problem.family.kinds(problem.y) if balance and problem.y is not None else None
+    units = dealt(problem.n, problem.groups, rng, kinds)
     if count > units.max() + 1:
         raise InputError(
             f"`{name}` is {count}, but there are only {units.max() + 1} rows or groups to share out.", name

@@ -16,7 +16,7 @@ from ..base.help import documented
 from ..base.parallel import run_tasks
 from ..base.runtime import arithmetic
 from ..errors import DataWarning, InputError, ParseError, listing, warn
-from ..families.family import Family
+from ..families.family import CRITERIA, Family
 from ..families.registry import FAMILIES
 from ..table.containers import read_frame
 from .candidates import formula_texts, from_r
@@ -25,7 +25,6 @@ from .fitting import Fold
 from .problem import Problem, fold_labels, read_problem
 
 METRICS = list(dict.fromkeys(metric for family in FAMILIES.values() for metric in family.metrics))
-CRITERIA = ("aic", "bic")
 Split = tuple[Array, Array | None]
 
 
@@ -213,6 +212,11 @@ def score_candidate_formulas(
     if len(responses) > 1:
         raise InputError(
             f"`candidates` have different responses ({listing(responses)}), so scores cannot be compared.", "candidates"
+        )
+    if any("strata" in text for text in formulas) and len({each.strata for each in plans if not each.failure}) > 1:
+        warn(
+            "`candidates` have different strata, so their scores cannot be compared. Make `strata()` required.",
+            DataWarning,
         )
     labels = {label for each in plans for term in (*each.terms, each.offsets) for label in term}
     problem = read_problem(data, sorted(labels), responses[0], family, groups, folds, own is not None)

@@ -14,16 +14,19 @@ from ..base.help import documented
 from ..base.limits import MAX_FORMULAS
 from ..base.parallel import run_tasks
 from ..errors import DataWarning, InputError, listing, quietly, warn
-from ..fit.assemble import fit_equation
+from ..families.cox import EVENT, START, TIME
+from ..families.family import CRITERIA, SURVIVAL
+from ..fit.assemble import fit_on_sample
 from ..fit.options import Options, checked
 from ..output.r_code import r_formula_terms
 from ..rlang.stream import Stream, seeded_state
 from ..rlang.syntax import parse, variables
-from ..table.targets import read_training
+from ..table.training import read_training
+from .design import is_strata
 from .evaluation.evaluator import Evaluator
 from .pool import Pool
 from .problem import Problem, fold_labels, read_problem
-from .scoring import CRITERIA, Judge, as_scorer, score
+from .scoring import Judge, as_scorer, score
 from .weights import membership, ranked, shares
 
 
@@ -39,7 +42,8 @@ class FormulaSearch:
     outer : DataFrame
         Each outer fold's winner and its honest `score`, beside the `baseline` of the required terms alone.
     weights, fold_weights : DataFrame
-        Each feature's `weight` beside its `shuffled` weight: over the folds, and fold by fold.
+        Each feature's `weight` beside its `shuffled` weight, and its `evidence`, the SDs by which it exceeds that: over
+        the folds, ranked by evidence, and fold by fold.
     folds : ndarray
         Each row's outer fold, or 0 if it was dropped.
     headline : str
@@ -140,12 +144,14 @@ class _Loop:
         n, counts = len(parts), members.sum(axis=1)
         variance = counts * (n - counts) / max(n - 1, 1) * parts.var()
         columns = {"weight": members @ parts, "shuffled": counts / n, "shuffled_sd": np.sqrt(variance)}
-        return pd.DataFrame({"feature": features, **columns})
+        # A feature that is drawn often has a high weight whatever the scores are.
+        evidence = (columns["weight"] - columns["shuffled"]) / np.where(variance > 1e-24, np.sqrt(variance), np.inf)
+        return pd.DataFrame({"feature": features, **columns, "evidence": evidence})
 
     def next_weights(self, pool: Pool, scored: pd.DataFrame) -> Array:
         """Favours terms by how far they beat their shuffled weight, so that being drawn often earns nothing."""
         table = self.weigh(scored, "term").set_index("feature").reindex(pool.terms)
-        evidence = ((table["weight"] - table["shuffled"]) / (table["shuffled_sd"] + 1e-12)).clip(lower=0).to_numpy()
+        evidence = table["evidence"].clip(lower=0).to_numpy()
         # An untried term counts as the best; a square root keeps one strong term from starving the rest.
         strength = np.sqrt(np.nan_to_num(evidence / max(np.nanmax(evidence, initial=0), 1e-6), nan=1.0))
         return self.floor + (1 - self.floor) * strength
@@ -153,17 +159,19 @@ class _Loop:
     def discovered(self, training: Problem, options: Options) -> list[str]:
         """The terms of an equation fitted to these rows, on the columns that the pool reads."""
         offsets = [text for text in self.pool.required if text.startswith("offset(")]
-        read = {
-            name for text in {*self.pool.terms, *self.pool.required} - {*offsets} for name in variables(parse(text))
-        }
+        strata = list(filter(is_strata, self.pool.required))
+        terms = {*self.pool.terms, *self.pool.required} - {*offsets, *strata}
+        read = {name for text in terms for name in variables(parse(text))}
         frame = training.frame
         X = pd.DataFrame({name: frame.column(place).array for place, name in enumerate(frame.names) if name in read})
         evaluate = Evaluator(training.columns, training.n)
         offset = sum(evaluate(parse(text)).values for text in offsets) if offsets else None
-        model = fit_equation(
-            read_training(X, training.y, training.family, groups=training.groups, offset=offset), options, "y"
-        )
-        return r_formula_terms(model, {})
+        y, family = training.y, training.family
+        if y is not None and family.target == SURVIVAL and y.shape[1] > 2:
+            y = y[:, [START, TIME, EVENT]]
+        cells = np.column_stack([evaluate(parse(text)).values for text in strata]) if strata else None
+        rows = read_training(X, y, family, groups=training.groups, offset=offset, strata=cells)
+        return r_formula_terms(fit_on_sample(rows, options)[0], {})
 
 
 @documented()
@@ -293,6 +301,12 @@ def _refuse_leaks(pool: Pool, problem: Problem, has_scorer: bool) -> None:
     read = {name for text in (*pool.terms, *pool.required) for name in variables(parse(text))}
     if pool.response in read or pool.response in pool.terms:
         raise InputError(f"`predictors` reads the response `{pool.response}`.", "predictors")
+    if strata := list(filter(is_strata, pool.terms)):
+        raise InputError(
+            f"`predictors` holds {listing(strata)}, but scores with different strata cannot be compared. Move it to "
+            "`required`.",
+            "predictors",
+        )
     if not has_scorer and (absent := sorted(read - set(problem.columns) - {"pi", "T", "F"})):
         raise InputError(f"`predictors` reads {listing(absent)}, which `data` does not have.", "predictors", absent[0])
 
@@ -317,8 +331,9 @@ def _over_folds(fold_weights: pd.DataFrame, level: str) -> pd.DataFrame:
             "weight_sd": weight.std(axis=1),
             "shuffled": wide["shuffled"].mean(axis=1),
             "shuffled_sd": wide["shuffled_sd"].mean(axis=1),
+            "evidence": wide["evidence"].mean(axis=1),
         }
     )
-    table = ranked(table.reset_index())
+    table = ranked(table.reset_index(), "evidence")
     table.attrs["level"] = level
     return table

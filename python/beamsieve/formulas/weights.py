@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from ..base import checks
 from ..base.help import documented
-from ..errors import DataWarning, InputError, warn
+from ..errors import DataWarning, InputError, listing, warn
+from ..families.family import CRITERIA
 from ..rlang.expand import term_identity
 from ..rlang.syntax import parse, variables
 from ..table.containers import refuse_misaligned
@@ -28,7 +30,9 @@ def calculate_feature_weights(
 ) -> pd.DataFrame:
     """Weight each feature by the share of the total score that the formulas containing it hold.
 
-    Scores are shifted so that the worst is 0, then scaled to add up to 1; equal scores share equally.
+    By default scores are shifted so that the worst is 0, then scaled to add up to 1; equal scores share equally. That
+    keeps most terms in play for the next round of sampling, but it is no measure of evidence: a real predictor can get
+    little more weight than noise. To report how well each feature is supported, use "akaike".
 
     Parameters
     ----------
@@ -36,10 +40,11 @@ def calculate_feature_weights(
         A table from `sample_candidate_formulas` or `score_candidate_formulas`, or formulas, or lists of terms.
     scores : vector, optional
         One for each candidate, from training rows only. A scored table brings its own.
-    method : {"score", "inclusion"}, default="score"
+    method : {"score", "inclusion", "akaike"}, default="score"
+        "akaike" takes the scores for AIC, AICc or BIC, and sums the formulas' Akaike weights, as `MuMIn::sw` does.
         "inclusion" ignores the scores and gives the fraction of formulas with the feature.
     higher_is_better : bool, optional
-        By default a scored table's own direction, and otherwise True.
+        By default a scored table's own direction, and otherwise True, or False for "akaike".
     $level
     normalize : {"none", "sum", "max"}, default="none"
         Rescale the weights to add up to 1, or so that the largest is 1.
@@ -55,13 +60,13 @@ def calculate_feature_weights(
     >>> bs.calculate_feature_weights(["y ~ a + log(b)", "y ~ a", "y ~ c"], [3, 2, 1])["weight"].round(2).tolist()
     [1.0, 0.67, 0.0]
     """
-    checks.choice("method", method, ("score", "inclusion"))
+    checks.choice("method", method, ("score", "inclusion", "akaike"))
     checks.choice("level", level, ("variable", "term"))
     checks.choice("normalize", normalize, ("none", "sum", "max"))
     candidates = from_r(candidates)
     refuse_misaligned(candidates=candidates, scores=scores)
     terms = term_lists(candidates)
-    higher = True if higher_is_better is None else checks.flag("higher_is_better", higher_is_better)
+    higher = method != "akaike" if higher_is_better is None else checks.flag("higher_is_better", higher_is_better)
     if method == "inclusion":
         values = np.zeros(len(terms))
     else:
@@ -71,11 +76,15 @@ def calculate_feature_weights(
             )
             scores = candidates["score"] if scores is None else scores
             if is_own and higher_is_better is None:
-                higher = _direction(candidates)
+                higher = _direction(candidates, higher)
+            if is_own and method == "akaike":
+                _refuse_other_metrics(candidates)
+        if higher and method == "akaike":
+            raise InputError('`method` "akaike" needs an information criterion, where lower is better.', "method")
         values = _usable_scores(scores, len(terms)) * (1 if higher else -1)
     kept = np.flatnonzero(~np.isnan(values))
     features, members = membership([terms[index] for index in kept], level)
-    weights = members @ shares(values[kept])
+    weights = members @ (softmax(values[kept] / 2) if method == "akaike" else shares(values[kept]))
     if normalize != "none" and weights.any():
         weights /= weights.sum() if normalize == "sum" else weights.max()
     table = ranked(
@@ -91,10 +100,17 @@ def calculate_feature_weights(
     return table
 
 
-def _direction(candidates: pd.DataFrame) -> bool:
+def _refuse_other_metrics(candidates: pd.DataFrame) -> None:
+    if others := sorted(set(candidates.get("metric", ())) - {*CRITERIA, "scorer"}):
+        raise InputError(
+            f'`method` "akaike" needs scores by {listing(CRITERIA)}, and `candidates` has {listing(others)}.', "method"
+        )
+
+
+def _direction(candidates: pd.DataFrame, default: bool) -> bool:
     """Kept in a column, so that it survives filtering, merging and CSV."""
     if "higher_is_better" not in candidates:
-        return True
+        return default
     if "metric" in candidates and candidates["metric"].nunique() > 1:
         raise InputError("`candidates` mixes scores of several metrics, which cannot be compared.", "candidates")
     if candidates["higher_is_better"].nunique() != 1:
@@ -140,8 +156,8 @@ def membership(terms: Sequence[Sequence[str]], level: str) -> tuple[list[str], c
     return [name for _, name in names.values()], matrix
 
 
-def ranked(table: pd.DataFrame) -> pd.DataFrame:
+def ranked(table: pd.DataFrame, by: str = "weight") -> pd.DataFrame:
     """Best first. Weights equal but for rounding are ties, ordered by code point whatever the locale."""
-    keys = list(zip((-table["weight"].round(12)).tolist(), table["feature"].tolist()))
+    keys = list(zip((-table[by].round(12)).tolist(), table["feature"].tolist()))
     table = table.iloc[sorted(range(len(keys)), key=keys.__getitem__)].reset_index(drop=True)
     return table.assign(rank=np.arange(1, len(table) + 1))

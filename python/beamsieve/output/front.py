@@ -5,7 +5,7 @@ from typing import Any
 from scipy.special import softmax
 
 from ..base import checks
-from ..model import Model
+from ..model import INTERVAL_LEVEL, Model
 from .intervals import estimate_for
 from .text import equation_lines
 
@@ -20,7 +20,7 @@ def front_records(model: Model) -> list[dict[str, Any]] | None:
         {
             "complexity": estimate.complexity,
             "equation": equation_lines(rival),
-            "constants": {row.name: row.estimate for row in rival.constants() or ()},
+            "constants": {row.name: row.estimate for row in estimate.quoted(rival.formulas, INTERVAL_LEVEL)},
             "errors": estimate.errors or None,
             "r2": estimate.r2,
             "misfit": estimate.misfit - least,

@@ -8,7 +8,7 @@ from ..rlang.syntax import Name, parse
 from ..table.encoding import Source
 from ..terms.render import Notation, shortest
 from ..terms.tree import Sum, Term
-from .text import NO_COLUMN, cautions, digits_needed, offset_text, right_sides
+from .text import NO_COLUMN, cautions, digits_needed, nuisance_notes, offset_text, right_sides
 
 # Written as mathematics, outside \text, where TeX and MathJax agree on their meaning.
 _SPECIAL = {character: "\\" + character for character in "#$%&_{}"} | {
@@ -103,7 +103,7 @@ def equation(model: Model) -> str:
         remarks.insert(0, f"no term passed the {'input test' if model.evidence.n_screened else 'screen'}")
     elif len(model.terms) == model.n_required and model.evidence.scope:
         remarks.insert(0, NO_COLUMN)
-    if remarks:
+    if remarks := nuisance_notes(model) + remarks:
         rights[-1] += r" \quad " + words(f"[{'; '.join(remarks)}]")
     if len(lefts) == 1:
         return f"{lefts[0]} = {rights[0]}"

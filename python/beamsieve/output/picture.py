@@ -11,7 +11,9 @@ class Picture(NamedTuple):
     """`table` has `label`, `low` and `high` for "bars", and `x` and `y` for a "line", "points" or "residuals".
 
     A "curve" has all four numbers, and its rows without `low` and `high` but with `is_point` are the data.
-    There may also be `series`, `marked` (points to ring), `label` on a line, and `reference` and `spread` on bars.
+    "panels" are curves by `panel`, with a `label` for each level of a factor, and their points are a rug.
+    A "forest" has `label`, `x`, `low` and `high`. There may also be `series`, `marked` (points to ring), `label` on a
+    line, `low` and `high` on points, `spread` on bars, and a `reference` to draw beside bars or panels.
     """
 
     geometry: str

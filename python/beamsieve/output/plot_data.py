@@ -1,6 +1,5 @@
 """What each plot shows. Python draws it with matplotlib and R with ggplot2."""
 
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,47 +8,51 @@ import pandas as pd
 from ..base import checks
 from ..base.arrays import Array
 from ..errors import InputError
-from ..families.outcome import Outcome
-from ..model import Model
-from ..table.containers import as_series, refuse_misaligned
+from ..families.cox import STRATUM
+from ..families.family import NUMBER, SURVIVAL
+from ..model import INTERVAL_LEVEL, Model
+from ..table.containers import refuse_misaligned
 from ..table.encoding import Table
-from ..table.targets import class_codes, numeric_target, survival_target
-from . import curve_data
+from ..table.targets import is_known
+from . import curve_data, effect_data
+from .calibration import answers, calibration_labels, calibration_picture, calibration_table, read_horizons
 from .picture import Picture, thinned
 
 COLOURS = ("#2166ac", "#e08214", "#1b7837", "#b2182b", "#762a83", "#4d4d4d")
 MOST_BARS = 25
 KINDS = ("auto", "curve", "residuals", "front", "effects", "path", "fit")
-BINS = 10
 
 
-def of_model(model: Model, kind: str, X: Any = None, y: Any = None, **predict_arguments: Any) -> Picture:
+def of_model(
+    model: Model, kind: str, X: Any = None, y: Any = None, horizon: Any = None, **row_arguments: Any
+) -> Picture:
     if checks.choice("kind", kind, KINDS) == "auto":
         kind = "effects" if curve_data.obstacle(model) else "curve"
-    if kind in ("fit", "residuals") or (kind == "curve" and (X is not None or y is not None)):
-        if X is None or y is None:
-            raise InputError(
-                lambda say: (
-                    f'`kind="{kind}"` needs {say.name("X")} and {say.name("y")}, because a model keeps no rows.'
-                ),
-                "kind",
-            )
-        refuse_misaligned(X=X, y=y, **checks.keywords("plot", predict_arguments, ("offset", "exposure")))
-        table = X if isinstance(X, Table) else model.replayed(X)
-        linear = model.linear(model.values_on(table), **predict_arguments)
-        if len(survival_target(y) if model.baseline else as_series("y", y)) != linear.shape[1]:
-            raise InputError(lambda say: f"{say.name('X')} and {say.name('y')} have different numbers of rows.", "X")
+    if horizon is not None and kind != "fit":
+        raise InputError('`horizon` goes with the plot "fit".', "horizon")
+    shows_rows = kind in ("fit", "residuals") or (kind == "curve" and (X is not None or y is not None))
+    if shows_rows and (X is None or y is None):
+        raise InputError(
+            lambda say: f'`kind="{kind}"` needs {say.name("X")} and {say.name("y")}, because a model keeps no rows.',
+            "kind",
+        )
+    takes = ("offset", "exposure", "strata") if shows_rows or kind == "effects" else ()
+    refuse_misaligned(X=X, y=y, **checks.keywords("plot", row_arguments, takes))
+    table = X if isinstance(X, Table | None) else model.replayed(X)
+    if shows_rows and table is not None:
+        strata = row_arguments.pop("strata", None)
+        linear = model.linear(model.values_on(table), **row_arguments)
+        target = model.read_target(y, linear.shape[1], strata)
         if kind == "curve":
-            return curve_data.curve(model, table, y)
-        return fit(model, linear, y) if kind == "fit" else curve_data.residuals(model, linear, y)
-    checks.keywords("plot", predict_arguments, ())
+            return curve_data.curve(model, table, target)
+        return _fit(model, linear, target, horizon) if kind == "fit" else curve_data.residuals(model, linear, target)
     if kind in ("curve", "front"):
         return curve_data.curve(model) if kind == "curve" else curve_data.front(model)
     if not (model.evidence.path if kind == "path" else model.terms):
         raise InputError(
             f"There is nothing to plot: the model has no {'forward path' if model.terms else 'terms'}.", "kind"
         )
-    return _path(model) if kind == "path" else _effects(model)
+    return _path(model) if kind == "path" else effect_data.of_model(model, table)
 
 
 def _path(model: Model) -> Picture:
@@ -60,59 +63,19 @@ def _path(model: Model) -> Picture:
     return Picture("line", table, "Fit by equation size (ring: chosen)", "Terms", measure)
 
 
-def _effects(model: Model) -> Picture:
-    low, mean, high = model.term_summary
-    names = [""] if model.classes is None or len(model.slopes) == 1 else [str(label) for label in model.classes]
-    labels = [formula + " (supporting)" * (formula in model.supporting_terms) for formula in model.formulas]
-    tables = []
-    for name, slopes in zip(names, model.slopes):
-        ends = np.sort([slopes * (low - mean), slopes * (high - mean)], axis=0)
-        table = pd.DataFrame({"label": labels, "low": ends[0], "high": ends[1], "series": name})
-        tables.append(
-            table.assign(label=table["label"] + np.where(slopes > 0, " [+]", " [-]") if not name else table["label"])
-        )
-    scale = model.family.effect_scale.format(target=model.target)
-    table = pd.concat([table.head(MOST_BARS) for table in tables], ignore_index=True)
-    return Picture("bars", table, "Range of each term's effect", f"Change in {scale}")
-
-
-def fit(model: Model, linear: Array, y: Any) -> Picture:
+def _fit(model: Model, linear: Array, y: Array, horizon: Any) -> Picture:
     """Observed against predicted: by row for magnitudes, and by tenth of risk for events."""
-    title = "Observed against predicted"
-    if model.baseline:
-        outcome = survival_target(y)
-        known = ~np.isnan(outcome.sum(axis=1) + linear[0])
-        outcome, horizon = outcome[known], float(np.median(model.event_times))
-        predicted = model.survival(linear[:, known], np.array([horizon]))[:, 0]
-        bins = _bins(predicted)
-        observed = [_survival_at(model.family.likelihood(outcome[rows]), horizon) for rows in bins]
-        table = pd.DataFrame({"x": [predicted[rows].mean() for rows in bins], "y": observed})
-        return Picture(
-            "points", table, title, f"Predicted survival at {horizon:.3g}, by risk group", "Observed survival"
-        )
-    predicted = model.response(linear)
-    if model.classes is None:
-        table = pd.DataFrame({"x": predicted, "y": numeric_target(y)}).dropna()
+    title, known = "Observed against predicted", is_known(y) & ~np.isnan(linear[0])
+    y, linear = y[known], linear[:, known]
+    horizons = read_horizons(model, horizon, y)
+    if model.family.target == NUMBER:
+        table = pd.DataFrame({"x": model.response(linear), "y": y})
         return Picture("points", thinned(table), title, f"Predicted {model.target}", f"Observed {model.target}")
-    codes = class_codes(model.classes, y)
-    predicted, codes = predicted[~np.isnan(codes)], codes[~np.isnan(codes)]
-    records = [
-        {"x": predicted[rows, k].mean(), "y": (codes[rows] == k).mean(), "series": str(label)}
-        for k, label in list(enumerate(model.classes))[len(model.classes) == 2 :]
-        for rows in _bins(predicted[:, k])
-    ]
-    return Picture("points", pd.DataFrame(records), title, "Predicted probability, by risk group", "Observed share")
-
-
-def _bins(values: Array) -> list[Array]:
-    codes = np.searchsorted(np.quantile(values, np.linspace(0, 1, min(BINS, len(values) // 20 + 2) + 1)[1:-1]), values)
-    return [np.flatnonzero(codes == code) for code in np.unique(codes)]
-
-
-def _survival_at(group: Outcome, horizon: float) -> float:
-    baseline = group.baseline(np.zeros((1, group.n)), centre=0.0)
-    assert baseline is not None
-    return float(np.exp(-max(compress(baseline.cumulative_hazard, np.less_equal(baseline.times, horizon)), default=0)))
+    predicted = answers(model, linear)
+    if model.family.target == SURVIVAL:
+        predicted = np.exp(-model.cumulative_hazard(linear, horizons[None], y[:, STRATUM] if model.strata else None)).T
+    table = calibration_table(model, predicted, y, np.ones(len(y)), None, horizons, INTERVAL_LEVEL)
+    return calibration_picture(table, title, calibration_labels(model, horizons))
 
 
 def of_weights(weights: Any) -> Picture:

@@ -1,6 +1,7 @@
 """Draws pictures with matplotlib (the `plot` extra)."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -68,34 +69,101 @@ def draw(picture: Picture, ax: Any = None) -> Any:
         raise ImportError("Plots need matplotlib: install beamsieve with the `plot` extra.") from error
     table = picture.table if "series" in picture.table else picture.table.assign(series="")
     if ax is None:
-        size = (
-            (8.0, 1.3 + 0.3 * max(len(table) ** 0.9, 3))
-            if picture.geometry == "bars"
-            else (7.0, 4.2 + 0.2 * len(table))
-            if "label" in table
-            else (5.5, 4.2)
-        )
-        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+        ax = pyplot.subplots(figsize=_size(picture), layout="constrained")[1]
     # A dollar sign in a column name is not the start of mathematics.
     with rc_context({"text.parse_math": False}):
+        if picture.geometry == "panels":
+            return _panels(ax, picture)
         ax.set(xscale=picture.x_scale, yscale=picture.y_scale)
-        {"bars": _bars, "line": _line, "points": _points, "curve": _curve, "residuals": _residuals}[picture.geometry](
-            ax, table
-        )
+        _GEOMETRIES[picture.geometry](ax, table)
         if table["series"].nunique() > 1:
             ax.legend(frameon=False)
+    return _labelled(ax, picture.title, picture.x_label, picture.y_label)
+
+
+def _grid(picture: Picture) -> tuple[int, int]:
+    count = picture.table["panel"].nunique()
+    across = int(np.ceil(np.sqrt(count))) if count > 3 else count
+    return -(-count // across), across
+
+
+def _size(picture: Picture) -> tuple[float, float]:
+    if picture.geometry == "panels":
+        down, across = _grid(picture)
+        return max(1 + 2.4 * across, 6.0), 1.2 + 2 * down
+    if picture.geometry in ("bars", "forest"):
+        return 8.0, 1.3 + 0.3 * max(len(picture.table) ** 0.9, 3)
+    return (7.0, 4.2 + 0.2 * len(picture.table)) if "label" in picture.table else (5.5, 4.2)
+
+
+def _labelled(ax: Any, title: str, x_label: str, y_label: str) -> Any:
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
     for axis in (ax.xaxis, ax.yaxis):
         if axis.get_scale() == "log":
+            # Ratios often span less than a decade.
+            decades = np.ptp(np.log10(axis.get_view_interval()))
+            axis.set_major_locator(
+                MaxNLocator(5) if decades < 0.8 else LogLocator(subs=(1, 2, 5)[: 3 if decades < 2.5 else 1])
+            )
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
-    for write, text in (
-        (ax.set_title, picture.title),
-        (ax.set_xlabel, picture.x_label),
-        (ax.set_ylabel, picture.y_label),
-    ):
+    for write, text in ((ax.set_title, title), (ax.set_xlabel, x_label), (ax.set_ylabel, y_label)):
         write(text, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _panels(ax: Any, picture: Picture) -> Any:
+    """Divides `ax`, which keeps only the title."""
+    (down, across), table, panels = _grid(picture), picture.table, list[Any]()
+    grid = ax.get_subplotspec().subgridspec(down, across)
+    for place, (name, part) in enumerate(table.groupby("panel", sort=False)):
+        panels.append(own := ax.figure.add_subplot(grid[place], sharey=panels[0] if panels else None))
+        own.set_yscale(picture.y_scale)
+        _panel(own, part, float(picture.y_scale == "log"))
+        own.tick_params(labelleft=not place % across, labelsize=8)
+        own.set_xlabel(name)
+    for place, own in enumerate(panels):
+        _labelled(own, "", own.get_xlabel(), textwrap.fill(picture.y_label, 24) * (not place % across))
+    if table["series"].nunique() > 1:
+        panels[0].legend(frameon=False, fontsize=8)
+    ax.set_axis_off()
+    ax.set_title(picture.title, parse_math=False)
+    return ax
+
+
+def _panel(ax: Any, table: pd.DataFrame, no_effect: float) -> None:
+    rug, series = table.loc[table["is_point"], "x"], list(table[~table["is_point"]].groupby("series", sort=False))
+    ax.axhline(no_effect, color="grey", linewidth=0.8)
+    ax.plot(rug, np.zeros(len(rug)), "|", color="black", alpha=0.4, transform=ax.get_xaxis_transform(), markersize=10)
+    for index, (name, part) in enumerate(series):
+        colour, x = COLOURS[index % len(COLOURS)], part["x"]
+        if has_levels := part["label"].any():
+            ax.vlines(x := x + 0.1 * (index - (len(series) - 1) / 2), part["low"], part["high"], color=colour)
+            ax.set_xticks(part["x"], [text[:24] for text in part["label"]])
+            ax.tick_params(axis="x", labelrotation=90 * (part["label"].str.len().sum() > 24))
+            ax.set_xlim(-0.5, len(part) - 0.5)
+        else:
+            ax.fill_between(x, part["low"], part["high"], color=colour, alpha=0.2, linewidth=0)
+        ax.plot(x, part["y"], "o" if has_levels else "-", color=colour, label=name)
+        if "reference" in part:
+            ax.plot(x, part["reference"], "x" if has_levels else "--", color=colour if name else COLOURS[1])
+
+
+def _forest(ax: Any, table: pd.DataFrame) -> None:
+    labels, series = list(table["label"].unique()), list(table.groupby("series", sort=False))
+    for index, (name, part) in enumerate(series):
+        places = part["label"].map(labels.index) + (index - (len(series) - 1) / 2) * 0.6 / len(series)
+        ax.hlines(places, part["low"], part["high"], color=COLOURS[index % len(COLOURS)])
+        ax.plot(part["x"], places, "s", color=COLOURS[index % len(COLOURS)], label=name)
+    _rows_labelled(ax, labels, float(ax.get_xscale() == "log"))
+
+
+def _rows_labelled(ax: Any, labels: Sequence[str], line: float) -> None:
+    ax.set_yticks(range(len(labels)), [textwrap.fill(label, 48) for label in labels], fontsize=9, parse_math=False)
+    ax.axvline(line, color="black", linewidth=0.8)
+    ax.invert_yaxis()
 
 
 def _bars(ax: Any, table: pd.DataFrame) -> None:
@@ -110,9 +178,7 @@ def _bars(ax: Any, table: pd.DataFrame) -> None:
     if "reference" in part:
         ax.errorbar(part["high"], places, xerr=part["spread"], fmt="none", ecolor="black")
         ax.plot(part["reference"], places, "D", color=COLOURS[1])
-    ax.set_yticks(range(len(part)), [textwrap.fill(label, 48) for label in part["label"]], fontsize=9, parse_math=False)
-    ax.axvline(0, color="black", linewidth=0.8)
-    ax.invert_yaxis()
+    _rows_labelled(ax, list(part["label"]), 0.0)
 
 
 def _line(ax: Any, table: pd.DataFrame) -> None:
@@ -151,3 +217,10 @@ def _scatter(ax: Any, table: pd.DataFrame) -> None:
     size, opacity = (14, 0.5) if len(table) > 100 else (36, 1.0)
     for index, (name, part) in enumerate(table.groupby("series", sort=False)):
         ax.scatter(part["x"], part["y"], size, COLOURS[index % len(COLOURS)], alpha=opacity, linewidths=0, label=name)
+        if "low" in part:
+            ax.vlines(part["x"], part["low"], part["high"], color=COLOURS[index % len(COLOURS)], linewidth=1)
+
+
+_GEOMETRIES = {
+    "bars": _bars, "line": _line, "points": _points, "curve": _curve, "residuals": _residuals, "forest": _forest,
+}  # fmt: skip

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..base.limits import MAX_MODEL_BYTES
-from ..certify.records import ColumnResult, RowCounts, Shortening
+from ..certify.records import ColumnResult, Likelihood, Prespecified, RequiredEffect, RowCounts, Shortening
 from ..certify.scope import DEPENDENT
 from ..errors import LimitError, ModelFileError
 from ..families.outcome import BaselineHazard
@@ -29,7 +29,7 @@ from ..terms.tree import Call, from_data, nodes, reads, to_data
 from .privacy import mentioning_unread, shareable
 
 FORMAT = "beamsieve-model"
-VERSION = 4
+VERSION = 5
 _SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
 
 
@@ -48,8 +48,12 @@ def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> st
     """The model as it is saved, or `whole` for a caller that holds the training rows anyway."""
     model = model if whole else shareable(model)
     encoding = model.encoding
+    evidence = {field.name: _plain(getattr(model.evidence, field.name)) for field in fields(Evidence)}
+    if evidence["prespecified"]:
+        evidence["prespecified"]["effects"] = _plain(evidence["prespecified"]["effects"])
     content = {
         "family": model.family.name,
+        "nuisance": model.family.nuisance,
         "transformer": is_transformer,
         "target": model.target,
         "classes": None if model.classes is None else [_label(label) for label in model.classes.tolist()],
@@ -66,7 +70,7 @@ def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> st
         "term_summary": model.term_summary.tolist(),
         "feature_ranges": [[position, *limits] for position, limits in model.feature_ranges.items()],
         "precision": model.precision,
-        "evidence": {field.name: _plain(getattr(model.evidence, field.name)) for field in fields(Evidence)},
+        "evidence": evidence,
         "front": [_plain_estimate(estimate) for estimate in model.front],
         "chosen": model.chosen,
         "options": model.options,
@@ -139,8 +143,7 @@ def from_old_pickle(model: Model) -> Model:
 
 def _evidence(saved: dict) -> Evidence:
     reports: dict[str, Any] = {
-        name: saved[name] and [record(**{k: np.nan if v is None else v for k, v in row.items()}) for row in saved[name]]
-        for name, record in REPORTS.items()
+        name: saved[name] and [_record(record, row) for row in saved[name]] for name, record in REPORTS.items()
     }
     reports |= {"shorter": saved["shorter"] and Shortening(**saved["shorter"]), "rows": RowCounts(**saved["rows"])}
     # Before version 3 no columns were tested, and only dependent rows left a fit without a scope.
@@ -148,7 +151,15 @@ def _evidence(saved: dict) -> Evidence:
     reports["columns"] = columns and [ColumnResult(**row) for row in columns]
     reports["caveat"] = str(saved.get("caveat", "" if saved["scope"] else DEPENDENT))
     reports["ties"] = [Tie(**row) for row in saved.get("ties", ())]
+    if given := saved.get("prespecified"):
+        effects = [_record(RequiredEffect, row, std_error=np.inf) for row in given["effects"]]
+        reports["prespecified"] = Prespecified(**given | {"effects": effects})
+    reports["likelihood"] = saved.get("likelihood") and _record(Likelihood, saved["likelihood"])
     return Evidence(**saved | reports)
+
+
+def _record(kind: Any, saved: dict, **unknown: float) -> Any:
+    return kind(**{name: unknown.get(name, np.nan) if value is None else value for name, value in saved.items()})
 
 
 def _baseline(saved: dict) -> BaselineHazard | None:
@@ -162,7 +173,7 @@ def _model(content: dict) -> Model:
     classes = content["classes"]
     if classes is not None:
         classes = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
-    family = FAMILIES[content["family"]]
+    family = FAMILIES[content["family"]].given(content.get("nuisance", ()))
     outputs = len(family.output_labels(classes))
     options = checked(Options(**content["options"]))
     model = Model(

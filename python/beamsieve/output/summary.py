@@ -1,6 +1,7 @@
 """The table of coefficients, and the statement of what is and is not certified."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,15 +10,17 @@ from scipy.special import stdtrit
 
 from ..base import checks
 from ..base.help import documented
-from ..certify.records import Interval
+from ..certify.records import Interval, RequiredEffect
 from ..certify.scope import COLUMNS, DEPENDENT, FEW_GROUPS, MIN_GROUPS, SCREENED_SET, TEMPLATE, UNTESTED
 from ..errors import InputError, listing
 from ..forms.fitting import RELATIVE, TIE
 from ..model import INTERVAL_LEVEL, Model
 from ..terms.tree import reads
 from .intervals import estimate_for
+from .required import required_statement
 from .text import SUPPORTING, equation
 
+_SIZES = ("coefficient", "holdout_estimate", "conf_low", "conf_high", "in_equation")
 _NOTHING_CERTIFIED = {
     DEPENDENT: "rows look dependent, so the q-values cannot be trusted. Pass `groups`",
     FEW_GROUPS: f"there are too few groups for any test, which needs {MIN_GROUPS}",
@@ -36,7 +39,8 @@ class Summary:
     equation : str
         As from `equation()`.
     table : DataFrame
-        Each term's `coefficient`, `q_value` and `role`, then the constants inside the terms, with intervals.
+        Each term's `coefficient`, `q_value` and `role`, then the constants inside the terms, with intervals. A
+        required term has its prespecified estimate and `p_value`, and its printed coefficient as `in_equation`.
     statement : list of str
         What is and is not certified, the kind of error, and any rivals that fit as well.
 
@@ -56,18 +60,41 @@ class Summary:
         return "\n\n".join([self.equation, table, "\n".join(textwrap.fill(line, 100) for line in self.statement)])
 
 
-def coefficient_table(model: Model, level: float = INTERVAL_LEVEL) -> pd.DataFrame:
-    """The terms and then the other constants. Intervals from held-back rows take the place of those at `level`."""
-    table, constants = _term_table(model), model.constants(level)
-    if not constants or model.evidence.intervals:
-        return table
-    own = pd.DataFrame(constants).drop(columns="assumes_form")
-    own.columns = pd.Index(["term", "coefficient", "std_error", "conf_low", "conf_high"])
-    inner = own[~own["term"].isin(table["term"])].assign(q_value=np.nan, role="constant")
-    if model.evidence.caveat == TEMPLATE:
-        table, inner = table[:0], own.assign(q_value=np.nan, role="constant")
-    table = table.merge(own.drop(columns="coefficient"), on="term", how="left")
-    return pd.concat([part[table.columns] for part in (table, inner) if len(part)], ignore_index=True)
+def coefficient_table(model: Model, level: float = INTERVAL_LEVEL, is_labelled: bool = False) -> pd.DataFrame:
+    """The terms and then the other constants. Intervals from held-back rows take the place of those at `level`.
+
+    `assumes_form` is there if `is_labelled`, or if the intervals differ in that.
+    """
+    table, estimate = _term_table(model), model.estimate
+    if estimate is not None and not model.evidence.intervals and (constants := estimate.quoted(model.formulas, level)):
+        own = pd.DataFrame(constants).iloc[:, :6]
+        own.columns = pd.Index(["term", "coefficient", "std_error", "conf_low", "conf_high", "assumes_form"])
+        inner = own[~own["term"].isin(table["term"])].assign(q_value=np.nan, role="constant")
+        if model.evidence.caveat == TEMPLATE:
+            table, inner = table[:0], own.assign(q_value=np.nan, role="constant")
+        table = table.merge(own.drop(columns="coefficient"), on="term", how="left")
+        table = pd.concat([part[table.columns] for part in (table, inner) if len(part)], ignore_index=True)
+    if (given := model.evidence.prespecified) is not None:
+        table = _with_required(table, given.effects, level)
+    if named := model.family.named_nuisance(model.classes):
+        role = "cutpoint" if model.family.is_ordered else "dispersion"
+        rest = pd.DataFrame({"term": [*named], "coefficient": [*named.values()], "role": role})
+        table = pd.concat([table, rest], ignore_index=True) if len(table) else rest.reindex(columns=table.columns)
+    if "assumes_form" not in table or not (is_labelled or given):
+        return table.drop(columns="assumes_form", errors="ignore")
+    return table.assign(assumes_form=table.pop("assumes_form").ne(False))
+
+
+def _with_required(table: pd.DataFrame, effects: Sequence[RequiredEffect], level: float) -> pd.DataFrame:
+    """Each required term's prespecified estimate takes the place of its coefficient."""
+    is_required = table["role"] == "required"
+    names = ["coefficient", "std_error", "conf_low", "conf_high", "p_value"]
+    printed = table["coefficient"].where(is_required)
+    table = table.reindex(columns=list(dict.fromkeys([*table, *names])))
+    table.loc[is_required, names] = [[row.estimate, row.std_error, *row.limits(level), row.p_value] for row in effects]
+    if "assumes_form" in table:
+        table["assumes_form"] = ~is_required
+    return table.assign(in_equation=printed)
 
 
 def _q_values(model: Model) -> dict[str, float]:
@@ -112,18 +139,18 @@ def tidy_table(model: Model, intervals: bool | None, level: float | None, expone
     """The coefficients with or without intervals, by default where there are any, and at any `level`."""
     intervals = None if intervals is None else checks.flag("conf.int", intervals)
     rows = model.evidence.intervals
-    if not rows and (intervals or (level is not None and intervals is None)):
+    if not (rows or model.evidence.prespecified) and (intervals or (level is not None and intervals is None)):
         estimate_for(model, "intervals for `conf.int` or `conf.level`", "conf.int")
     if level is not None and checks.proportion("conf.level", level) != INTERVAL_LEVEL and rows:
         model = replace(model, evidence=replace(model.evidence, intervals=[_at_level(row, level) for row in rows]))
-    table = coefficient_table(model, level or INTERVAL_LEVEL)
+    table = coefficient_table(model, level or INTERVAL_LEVEL, is_labelled=intervals is not False)
     if intervals is False:
         table = table.drop(columns=["conf_low", "conf_high"], errors="ignore")
     if checks.flag("exponentiate", exponentiate):
-        sizes = [name for name in ("coefficient", "holdout_estimate", "conf_low", "conf_high") if name in table]
+        sizes = [name for name in _SIZES if name in table]
         with np.errstate(over="ignore"):
             values = table[sizes].astype(float)
-            table[sizes] = np.exp(values).mask(table["role"] == "constant", values, axis=0)
+            table[sizes] = np.exp(values).mask(table["role"].isin(["constant", "dispersion"]), values, axis=0)
     return table
 
 
@@ -182,7 +209,8 @@ def _claim_of_terms(model: Model, given: str, rate: str) -> list[str]:
 
 def _assumptions(model: Model) -> str:
     evidence = model.evidence
-    text = f"Standard errors and {INTERVAL_LEVEL:.0%} intervals assume that this form is the true one"
+    whose = "The other standard" if evidence.prespecified else "Standard"
+    text = f"{whose} errors and {INTERVAL_LEVEL:.0%} intervals assume that this form is the true one"
     if evidence.rows.groups:
         text += f", and that its {evidence.rows.groups} groups are independent"
     elif evidence.caveat in (DEPENDENT, TEMPLATE):
@@ -224,8 +252,10 @@ def statement(model: Model) -> list[str]:
         lines = [f"Nothing is certified: {_NOTHING_CERTIFIED[evidence.caveat]}."]
     else:
         lines = (_claim_of_columns if evidence.scope == COLUMNS else _claim_of_terms)(model, given, rate)
-    if model.n_required:
-        lines.append("Required terms are kept untested.")
+    lines += required_statement(model)
+    if directions := options["monotone"]:
+        ways = (f"{'fall' if direction > 0 else 'rise'} with `{name}`" for name, direction in directions.items())
+        lines.append(f"Over the observed ranges, the equation is held not to {' or '.join(ways)}.")
     if evidence.intervals:
         lines.append(
             f"Intervals ({100 * evidence.intervals[0].level:.4g}%) are for the coefficients of the equation that "
@@ -241,6 +271,8 @@ def statement(model: Model) -> list[str]:
             f"The outcomes are separated by {', '.join(evidence.separating)}, so the data do not bound the size of "
             "those coefficients."
         )
+    if model.strata:
+        lines.append(f"Each of {len(model.strata)} strata has its own baseline hazard.")
     if evidence.is_shrunk:
         lines.append("Coefficients are shrunk to predict better, so they differ from maximum likelihood.")
     if rows.copies:

@@ -51,6 +51,14 @@ def target_label(name: object) -> str:
     return backtick(name) if isinstance(name, str) and name else "y"
 
 
+def nuisance_notes(model: Model) -> list[str]:
+    name, named = model.family.nuisance_name, model.family.named_nuisance(model.classes)
+    if len(named) < 2:
+        return [f"{name} = {value:.4g}" for value in named.values()]
+    assert model.classes is not None
+    return [f"{name}({backtick(str(label))}) = {cut:.4f}" for label, cut in zip(model.classes, named.values())]
+
+
 def cautions(model: Model) -> list[str]:
     """What must go with the equation wherever it is shown."""
     if model.evidence.scope is None:
@@ -77,7 +85,7 @@ def _screening_notes(model: Model) -> list[str]:
 
 def notes(model: Model, shown: int | None = None) -> list[str]:
     """What the bracket after the equation says."""
-    evidence, found = model.evidence, []
+    evidence, found = model.evidence, nuisance_notes(model)
     if shown is not None and shown < len(model.terms):
         found.append(f"showing {shown} of {len(model.terms)} terms")
     if evidence.scope == COLUMNS:

@@ -19,7 +19,8 @@ from ..families.registry import FAMILIES
 from ..rows.copies import merge_copies
 from ..rows.dependence import shows_dependence
 from ..rows.sample import open_sample
-from ..table.targets import ROW_ARGUMENTS, Training, guess_family, read_training
+from ..table.targets import guess_family
+from ..table.training import ROW_ARGUMENTS, Training, read_training
 from ..terms.parse import equation_terms
 from ..terms.render import Notation
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,20 @@ import pandas as pd
 from ..base import checks
 from ..base.arrays import Array, standardise
 from ..base.help import documented
-from ..base.parallel import run_tasks
-from ..certify.scope import DEPENDENT
-from ..errors import DependenceWarning, quietly, warn
-from ..fit.assemble import fit_equation
+from ..base.limits import MAX_REFITS
+from ..errors import quietly
 from ..fit.options import Options, checked, held_out_share, stream
 from ..forms.digits import outline
 from ..formulas.weights import calculate_feature_weights
 from ..model import Model
 from ..rlang.deparse import backtick
+from ..rows.sample import Sample
 from ..rows.split import split
-from ..table.targets import ROW_ARGUMENTS, Training
+from ..table.training import Training
 from ..terms.evaluate import evaluate_all
 from ..terms.render import Notation
 from ..terms.tree import reads
+from .resampling import Resample, refits, training_of
 
 # Terms correlated at least this closely are the same term, up to scale and rounded constants.
 SAME = 1 - 1e-6
@@ -105,27 +106,25 @@ def stability_report(
     >>> report.terms.values.tolist()
     [['(x0 * x1)', 3, 1.0]]
     """
-    if not isinstance(estimator, Options) or not hasattr(estimator, "_training"):
-        raise checks.refuse("estimator", estimator, "a beamsieve estimator")
-    training = estimator._training(X, y, **checks.keywords("stability_report", fit_arguments, ROW_ARGUMENTS))
+    training = training_of("stability_report", estimator, X, y, fit_arguments)
     return study(training, checked(estimator), n_splits, n_jobs, progress)
 
 
-def _refit(shared: tuple[Training, Options], seed: int) -> Model:
-    training, options = shared
-    options = replace(options, random_state=seed, n_jobs=1, verbose=0)
-    if held_out_share(options) is None:
-        # A fit on all the rows hardly depends on its seed, so the rows must vary.
-        training = training.take(split(training.outcome.n, training.groups, LEFT_OUT, stream(options, "holdout"))[0])
-    with quietly():
-        return fit_equation(training, options, "y")
+def _rows(options: Options, training: Training) -> Array:
+    if held_out_share(options) is not None:
+        return np.arange(training.outcome.n)
+    # A fit on all the rows hardly depends on its seed, so the rows must vary.
+    return split(training.outcome.n, training.groups, LEFT_OUT, stream(options, "holdout"))[0]
+
+
+def _model(training: Training, rows: Array, model: Model, sample: Sample) -> Model:
+    return model
 
 
 def study(training: Training, options: Options, n_splits: Any, n_jobs: Any, progress: Any) -> StabilityReport:
-    seeds = range(options.random_state, options.random_state + checks.whole("n_splits", n_splits, 1, 100_000))
-    models = run_tasks(_refit, (training, options), list(seeds), n_jobs, progress, "splits")
-    if any(model.evidence.caveat == DEPENDENT for model in models):
-        warn("Rows look dependent, so terms may recur without being real. Pass `groups`.", DependenceWarning)
+    seeds = range(options.random_state, options.random_state + checks.whole("n_splits", n_splits, 1, MAX_REFITS))
+    resamples = [Resample(seed, partial(_rows, replace(options, random_state=seed))) for seed in seeds]
+    models = list(filter(None, refits(training, options, resamples, _model, n_jobs, progress)))
     frame = training.frame.take(np.arange(0, training.outcome.n, training.outcome.n // COMPARED_ROWS + 1))
     found = [model.formulas[model.n_required :] for model in models]
     evaluated: dict[str, Array] = {}

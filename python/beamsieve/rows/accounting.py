@@ -18,11 +18,12 @@ def stand_out_in_target(sample: Sample, rows: Array) -> bool:
     if sample.outcome.measured:
         others, margin = y[~rows], y[~rows].std() / 2
         return bool(((y[rows] > others.max() + margin) | (y[rows] < others.min() - margin)).all())
-    if y.ndim > 1:
+    if not sample.outcome.is_sum_over_rows:
         time, is_event = y[:, 0], y[:, 1] > 0
         as_early = np.mean(is_event & (time <= time[rows].max())) if is_event[rows].all() else 1.0
         return bool(min(as_early, np.mean(time >= time[rows].min())) ** rows.sum() <= 1 / len(y))
-    return bool(np.ptp(y[rows]) == 0 and np.mean(y == y[rows][0]) ** rows.sum() < COINCIDENCE)
+    is_alike = (sample.target == sample.target[rows][0]).all(axis=1)
+    return bool(is_alike[rows].all() and is_alike.mean() ** rows.sum() < COINCIDENCE)
 
 
 def is_singled_out(sample: Sample, departs: Array, row: int) -> bool:

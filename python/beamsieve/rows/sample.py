@@ -1,8 +1,9 @@
 """Rows of a table with their outcome: what each step of a fit is handed."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from ..errors import InputError, listing
 from ..families.newton import Fit, fit_model, with_intercept
 from ..families.outcome import Outcome
 from ..table.encoding import Table, learn
-from ..table.targets import Training
+from ..table.training import Training
 from ..terms.domain import stretched
 from ..terms.evaluate import evaluate_all
-from ..terms.parse import required_terms
+from ..terms.monotone import Monotone
 from ..terms.render import Notation
+from ..terms.required import required_terms
 from ..terms.tree import Term, reads
 from .split import split
 
@@ -27,6 +29,7 @@ class Sample:
     groups: Array | None
     required: tuple[Term, ...]
     rows: Array  # positions among the rows that the fit was given
+    monotone: Monotone | None = None
 
     @property
     def n_units(self) -> int:
@@ -39,7 +42,8 @@ class Sample:
 
     def take(self, rows: Array, weight: Array | None = None) -> "Sample":
         groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.table.take(rows), self.outcome.take(rows, weight), groups, self.required, self.rows[rows])
+        table, outcome = self.table.take(rows), self.outcome.take(rows, weight)
+        return Sample(table, outcome, groups, self.required, self.rows[rows], self.monotone)
 
     def without(self, unwanted: Array) -> "Sample":
         return self.take(np.flatnonzero(~unwanted)) if unwanted.any() else self
@@ -64,6 +68,10 @@ class Sample:
     def sources(self, terms: Iterable[Term]) -> set[int]:
         """The columns that the terms read."""
         return {self.table.sources[j] for term in terms for j in reads(term)}
+
+    def signs(self, terms: Iterable[Term]) -> Array | None:
+        """The sign that `monotone` gives each term's coefficient, if it was asked for."""
+        return None if self.monotone is None else np.array([*map(self.monotone.sign, terms)])
 
     def values(self, terms: Sequence[Term]) -> Array:
         return evaluate_all(terms, self.table, self.outcome.n)
@@ -98,11 +106,18 @@ class Sample:
         return with_intercept(self.standardised(self.required))
 
 
-def open_sample(training: Training, required: Sequence[str], kept: Collection[str] = ()) -> Sample:
+def open_sample(
+    training: Training, required: Sequence[str], kept: Collection[str] = (), monotone: Mapping[str, int] | None = None
+) -> Sample:
     table = learn(training.frame, kept)
-    terms = tuple(required_terms(required, table.encoding))
-    sample = Sample(table, training.outcome, training.groups, terms, np.arange(training.outcome.n))
-    if undefined := [term for term, row in zip(terms, sample.values(terms)) if not np.isfinite(row).all()]:
-        formulas = map(Notation(table.encoding).render, undefined)
-        raise InputError(f"`required` holds {listing(formulas)}, which is undefined in some rows.", "required")
+    terms, held = tuple(required_terms(required, table)), Monotone(monotone, table) if monotone else None
+    sample = Sample(table, training.outcome, training.groups, terms, np.arange(training.outcome.n), held)
+    values = sample.values(terms)
+    for is_bad, problem in (
+        (~np.isfinite(values).all(axis=1), "is undefined in some rows"),
+        (training.outcome.absorbs(values), "is constant within each stratum, so it has no effect to estimate"),
+    ):
+        if is_bad.any():
+            formulas = map(Notation(table.encoding).render, compress(terms, is_bad))
+            raise InputError(f"`required` holds {listing(formulas)}, which {problem}.", "required")
     return sample

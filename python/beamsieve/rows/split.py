@@ -1,4 +1,4 @@
-"""Row splits. Groups stay whole, and no split reads the target."""
+"""Row splits. Groups stay whole, and only a deal into folds may read the target."""
 
 import numpy as np
 
@@ -19,3 +19,9 @@ def split(n_rows: int, groups: Array | None, fraction: float, rng: np.random.Gen
     held = (positions > 1 - fraction) | (positions == positions.max())
     held &= positions > positions.min()
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def dealt(n_rows: int, groups: Array | None, rng: np.random.Generator, kinds: Array | None = None) -> Array:
+    """Each row's turn in a random deal of the units. Rows of one kind come together, so that folds share them evenly."""
+    order = unit_positions(n_rows, groups, rng)
+    return np.unique(order if kinds is None or groups is not None else order + kinds, return_inverse=True)[1]

@@ -69,14 +69,14 @@ class Grammar:
     max_depth: int
     max_inputs: int | None
     sources: Sequence[int]  # the table's column behind each feature
-    valid_units: Callable[[Term], bool] | None = None
+    rules: Sequence[Callable[[Term], bool]] = ()  # of units, and of monotony
 
     def allows(self, term: Term) -> bool:
         if not reads(term) or depth(term) > self.max_depth:
             return False
         if self.max_inputs and len({self.sources[j] for j in reads(term)}) > self.max_inputs:
             return False
-        return self.operators_allow(term) and (self.valid_units is None or self.valid_units(term))
+        return self.operators_allow(term) and all(rule(term) for rule in self.rules)
 
     def operators_allow(self, term: Term) -> bool:
         return self.has_every_operator or not any(self.operators.isdisjoint(options) for options in _needs(term))

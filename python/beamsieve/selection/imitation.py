@@ -4,6 +4,7 @@ A fitted average has little noise left to chase, so terms that imitate it are a 
 imitate the target.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,14 +41,12 @@ class Imitation(Outcome):
         """The nats that `eta` loses against the fit."""
         return self._slope * self.expand(eta).deviance
 
-    def imitate(
-        self, base: Array, values: Array, prices: Array, reads: Array, again: float, n_start: int, is_forced: bool
-    ) -> Subset:
-        """The best rows of `values` for their prices, starting from the first `n_start`.
+    def imitate(self, pool: CandidateSet, again: float, n_start: int, is_forced: bool) -> Subset:
+        """The best terms of `pool` for their prices, starting from the first `n_start`.
 
-        `reads` is as in `CandidateSet`. Each term after the first to read a feature costs `again` more.
+        Each term after the first to read a feature costs `again` more.
         """
-        prices, refunds = prices + again * reads.sum(axis=1), np.full(reads.shape[1], -again)
-        candidates = CandidateSet(self, base, values, MAGNIFIED * prices, reads, MAGNIFIED * refunds)
-        found = improve(candidates, candidates.subset(range(n_start)), len(values))
-        return found if found.members or not is_forced else candidates.extended(found, range(len(values))) or found
+        prices, refunds = pool.prices + again * pool.reads.sum(axis=1), np.full(pool.reads.shape[1], -again)
+        candidates = replace(pool, outcome=self, prices=MAGNIFIED * prices, fees=MAGNIFIED * refunds)
+        found = improve(candidates, candidates.obedient(range(n_start)), len(prices))
+        return found if found.members or not is_forced else candidates.extended(found, range(len(prices))) or found

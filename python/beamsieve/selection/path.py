@@ -108,14 +108,14 @@ def forward_path(sample: Sample, offer: Offer, rule: Parsimony) -> Path:
 def _sparse(sample: Sample, candidates: CandidateSet, offer: Offer, tolerance: float, most: int) -> Subset:
     """The best subset of the eligible terms in which every ornate one beats its own columns."""
     terms = offer.eligible
-    start = candidates.subset([terms.index(term) for term in offer.hint if term in terms][:most])
+    start = candidates.obedient([terms.index(term) for term in offer.hint if term in terms][:most])
     floored = candidates.with_floor(tolerance, start, sample.null_deviance)
     best = improve(floored, start if floored is candidates else floored.subset(start.members, start), most)
     if len(best.members) <= MANY_TERMS:
         best = plainer(floored, best, [is_plain(term) for term in terms], most)
     while (member := unearned(sample, terms, floored, best)) is not None:
         floored = replace(floored, prices=np.where(np.arange(len(terms)) == member, PROHIBITIVE, floored.prices))
-        best = improve(floored, floored.subset([other for other in best.members if other != member], best), most)
+        best = improve(floored, floored.obedient([other for other in best.members if other != member], best), most)
     return replace(best, cost=best.cost - floored.price(best.members) + candidates.price(best.members))
 
 
@@ -141,9 +141,8 @@ def _imitated(
     prices = np.where(pool < n_eligible, least, max(least, worth(2 * rule.tolerance, np.inf)) + risk)
     read = incidence([terms[row] for row in pool], frozenset())[0]
     again = max(rule.penalty * REPEATED - least, 0.0)
-    found = imitation.imitate(
-        sample.base, candidates.values[pool], prices, read, again, len(average.kept), rule.is_forced
-    )
+    offered = replace(candidates.restricted(pool.tolist()), prices=prices, reads=read)
+    found = imitation.imitate(offered, again, len(average.kept), rule.is_forced)
     members, nats = pool[found.members].tolist(), sample.outcome.nats
     likeliest = candidates.subset(members, found).fit.at.deviance
     law, length = [terms[row] for row in sparse.members], sum(price(terms[row]) for row in members)

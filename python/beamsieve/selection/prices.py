@@ -42,7 +42,8 @@ def priced(sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty:
     # Leaving one row out already pays for part of unequal variance, but for none of a group's.
     rates = np.sqrt(effects) if sample.groups is None else effects
     prices = penalty * (rates * prices + (rates - 1) * fee * read.sum(axis=1))
-    candidates = CandidateSet(sample.outcome, sample.base, values, prices, read, np.full(len(features), penalty * fee))
+    fees = np.full(len(features), penalty * fee)
+    candidates = CandidateSet(sample.outcome, sample.base, values, prices, read, fees, sample.signs(terms))
     return Priced(candidates, np.where(np.isfinite(plausible).all(axis=1), tails, np.inf), effects)
 
 

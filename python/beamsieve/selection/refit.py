@@ -1,13 +1,12 @@
-"""The final coefficients, and intervals for them."""
+"""The final coefficients."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from ..base.arrays import Array, standardise, sum_by_group
-from ..families.newton import Fit, fit_model, solve, with_intercept
+from ..base.arrays import Array, standardise
+from ..families.newton import Fit, fit_model, solve
 from ..rows.sample import Sample
 from ..terms.tree import Term
 from .ridge import ridge_fit
@@ -25,7 +24,7 @@ class Coefficients(NamedTuple):
     is_unbounded: Array  # for each term, whether it separates the outcomes
 
 
-def _unpenalised(sample: Sample, design: Array) -> Fit:
+def unpenalised(sample: Sample, design: Array) -> Fit:
     return fit_model(sample.outcome, design, ridge=0.0, tolerance=1e-16, max_steps=25)
 
 
@@ -39,17 +38,43 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
     means, spreads = np.zeros(len(terms)), np.zeros(len(terms))
     for row, term in enumerate(terms):
         design[row + 1], (means[row],), (spreads[row],) = standardise(sample.values([term]))
-    best = _unpenalised(sample, design)
+    best = unpenalised(sample, design)
     is_unbounded = best.unbounded()
+
+    def finished(fit: Fit, is_shrunk: bool) -> Coefficients:
+        if sample.monotone is not None:
+            constraints = sample.monotone.constraints(sample.required, terms[first - 1 :])
+            fit = _constrained(fit, constraints / np.where(spreads > 0, spreads, np.inf))
+        return Coefficients(*_in_own_units(sample, fit, means, spreads), fit, is_shrunk, is_unbounded)
+
     if blended is not None:
         coef = np.column_stack([blended[:, 0] + blended[:, 1:] @ means, blended[:, 1:] * spreads])
         if (blend := Fit.of(outcome, design, coef)).deviance <= sample.null_deviance:
-            return Coefficients(*unstandardise(coef, means, spreads), blend, True, is_unbounded)
+            return finished(blend, True)
     if needs_ridge := bool(is_unbounded.any() or not best.converged):
         best = fit_model(outcome, design, tolerance=1e-12)
     if shrink and (ridged := _ridged(best, first)) is not None and ridged.deviance <= sample.null_deviance:
-        return Coefficients(*unstandardise(ridged.coef, means, spreads), ridged, True, is_unbounded)
-    return Coefficients(*_in_own_units(sample, best, means, spreads), best, needs_ridge, is_unbounded)
+        return finished(ridged, True)
+    return finished(best, needs_ridge)
+
+
+def _constrained(fit: Fit, constraints: Array) -> Fit:
+    """The fit nearest in deviance whose slopes have no negative product with a row of `constraints`."""
+    from scipy.optimize import nnls
+
+    if (constraints @ fit.coef[0, 1:] >= 0).all():
+        return fit
+    rows = np.pad(constraints / np.linalg.norm(constraints, axis=1, keepdims=True), ((0, 0), (1, 0)))
+    wanted, near = fit.at.score[0] @ fit.design.T, fit
+    for _ in range(1 if fit.outcome.quadratic else 8):
+        information = near.information()
+        root = np.linalg.cholesky(information + 1e-10 * information.trace() * np.eye(len(information)))
+        aim = near.coef[0] + solve(information, near.at.score[0] @ fit.design.T - wanted)
+        # The dual of the quadratic programme is non-negative least squares.
+        pushes = np.linalg.solve(root, rows.T)
+        coef = aim + np.linalg.solve(root.T, pushes @ nnls(pushes, -root.T @ aim)[0])
+        near = Fit.of(fit.outcome, fit.design, np.where(np.abs(coef) > 1e-9 * np.abs(aim), coef, 0.0)[None])
+    return near
 
 
 def _ridged(fit: Fit, n_free: int) -> Fit | None:
@@ -83,53 +108,3 @@ def project(eta: Array, design: Array, weight: Array) -> Array:
     """The coefficients on `design` that come closest to the linear predictor `eta`."""
     root = np.sqrt(weight)
     return np.linalg.lstsq((design * root).T, (eta * root).T, rcond=1e-9)[0].T
-
-
-class Intervals(NamedTuple):
-    estimate: Array  # (outputs, terms)
-    low: Array
-    high: Array
-    std_error: Array
-    freedom: Array
-
-
-def intervals(sample: Sample, terms: Sequence[Term], level: float) -> Intervals:
-    """Robust intervals for the coefficients of fixed terms, on rows that did not choose them.
-
-    The variance is the jackknife's over rows or groups, and for classes and survival at least the model's.
-    """
-    values, _, spreads = standardise(sample.values(terms))
-    fit = _unpenalised(sample, with_intercept(values))
-    outcome, design, contrasts = sample.outcome, fit.design, sample.outcome.reported()
-    influence = jackknife_scores(fit, outcome.influence(design, fit.eta, fit.at), sample.groups)
-    mapping = np.kron(contrasts, np.eye(len(design)))
-    bread = solve(fit.information(), mapping.T).T
-    freedom = min(influence.shape[1] - 1, outcome.n - len(design))
-    variance = ((bread @ influence) ** 2).sum(axis=1)
-    if not outcome.measured:
-        variance = np.maximum(variance, (bread * mapping).sum(axis=1))
-    error = np.sqrt(variance).reshape(len(contrasts), -1)[:, 1:]
-    if not fit.converged or freedom < 1 or fit.unbounded().any():
-        error = np.full(error.shape, np.inf)
-    freedom = max(freedom, 1)
-    half = stdtrit(freedom, (1 + level) / 2) * error
-    estimate = (contrasts @ fit.coef)[:, 1:]
-    scale = np.where(spreads > 0, spreads, np.nan)
-    return Intervals(
-        estimate / scale,
-        (estimate - half) / scale,
-        (estimate + half) / scale,
-        error / scale,
-        np.full(error.shape, freedom),
-    )
-
-
-def jackknife_scores(fit: Fit, influence: Array, groups: Array | None) -> Array:
-    """Each unit's score as it would be under a fit without that unit, which makes the sandwich a jackknife."""
-    design, weight = fit.design, fit.at.weight
-    if groups is None:
-        return influence / (1 - np.minimum(np.einsum("ij,ij->j", fit.inverse @ design, design) * weight, 0.99))
-    own = np.stack([sum_by_group(row * weight * design, groups) for row in design]).T
-    scores = sum_by_group(influence, groups).reshape(-1, len(design), len(own)).T
-    remaining = np.eye(len(design)) - 0.999 * own @ fit.inverse
-    return np.linalg.solve(remaining, scores).T.reshape(-1, len(own))

@@ -55,6 +55,7 @@ class CandidateSet:
     prices: Array
     reads: Array  # (terms, features): 1 where the term reads the feature
     fees: Array  # for each feature
+    signs: Array | None = None  # that each term's coefficient must have; 0 for either
 
     @cached_property
     def squares(self) -> Array:
@@ -81,7 +82,22 @@ class CandidateSet:
         if near is not None and not self.outcome.quadratic:
             start = self._start(members, near)
         fit = fit_model(self.outcome, np.concatenate([self.base, self.values[members]]), start=start)
-        return Subset(members, fit, float(self.outcome.nats(fit.held_out_deviance)) + self.price(members))
+        cost = float(self.outcome.nats(fit.held_out_deviance)) + self.price(members)
+        return Subset(members, fit, cost + PROHIBITIVE * (self._wrong_way(members, fit) is not None))
+
+    def _wrong_way(self, members: list[int], fit: Fit) -> int | None:
+        """The member whose coefficient goes furthest against its sign, if any does."""
+        if self.signs is None or not members:
+            return None
+        agreement = fit.coef[0, len(self.base) :] * self.signs[members]
+        return members[int(agreement.argmin())] if agreement.min() < 0 else None
+
+    def obedient(self, members: Sequence[int], near: Subset | None = None) -> Subset:
+        """The subset of `members` that is left once those with the wrong sign are dropped, one at a time."""
+        found = self.subset(members, near)
+        while (worst := self._wrong_way(found.members, found.fit)) is not None:
+            found = self.subset([member for member in found.members if member != worst], found)
+        return found
 
     def price(self, members: list[int]) -> float:
         return float(self.prices[members].sum() + self.reads[members].any(axis=0) @ self.fees)
@@ -95,7 +111,8 @@ class CandidateSet:
 
     def restricted(self, rows: Sequence[int]) -> "CandidateSet":
         rows = list(rows)
-        return replace(self, values=self.values[rows], prices=self.prices[rows], reads=self.reads[rows])
+        signs = None if self.signs is None else self.signs[rows]
+        return replace(self, values=self.values[rows], prices=self.prices[rows], reads=self.reads[rows], signs=signs)
 
     def _start(self, members: list[int], near: Subset) -> Array:
         """Coefficients that best reproduce the neighbouring fit's linear predictor."""
@@ -142,6 +159,8 @@ class CandidateSet:
         falls = np.zeros((len(lost), len(size) + 1))
         falls[:, :-1] = np.where(spreads > NOVELTY * size, (scores**2).sum(axis=0) / (spreads + fit.ridge), -np.inf)
         falls[:, current.members] = -np.inf
+        if self.signs is not None:
+            falls[:, :-1][scores[0] * self.signs < 0] = -np.inf
         return Moves(dropped, falls - lost[:, None])
 
     def profits(self, current: Subset, moves: Moves) -> Array:

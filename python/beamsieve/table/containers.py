@@ -204,7 +204,7 @@ def refuse_misaligned(**arguments: Any) -> None:
     labelled = [
         (name, part.index)
         for name, value in arguments.items()
-        for part in (value if isinstance(value, tuple) and len(value) == 2 else [value])
+        for part in (value if isinstance(value, tuple) and len(value) in (2, 3) else [value])
         if isinstance(part, pd.Series | pd.DataFrame)
     ]
     for (other, index), (name, labels) in combinations(labelled, 2):

@@ -52,6 +52,18 @@ class Encoding:
     def owners(self) -> list[int]:
         return [feature.source for feature in self.features]
 
+    @cached_property
+    def contrasts(self) -> dict[int, list[int]]:
+        """For each column that has features, all of them but a reference level."""
+        found: dict[int, list[int]] = {}
+        for position, owner in enumerate(self.owners):
+            found.setdefault(owner, []).append(position)
+        for owner, own in found.items():
+            levels = [j for j in own if self.features[j].role == "level"]
+            if len(levels) == len(self.sources[owner].levels) > 0:
+                own.remove(levels[-1])
+        return found
+
     def complements(self) -> dict[int, int]:
         """For each factor with just two levels, the first level's feature and the second's."""
         return {
@@ -141,6 +153,7 @@ class Table:
 
     def coded(self, sources: Sequence[int]) -> Array:
         """The given columns, one a row: numbers, days or level codes, NaN where missing."""
+        sources = sources if self._slots is None else [self._slots[source] for source in sources]
         return self.values.T[sources] if self._rows is None else self.values.T[np.ix_(sources, self._rows)]
 
     def matrix(self) -> Array:

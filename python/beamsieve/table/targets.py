@@ -1,72 +1,22 @@
-"""Checks the target, weights, offset and groups, and drops the rows that cannot be used."""
+"""Reads each kind of target: numbers, classes, survival times and counts of trials."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..base.arrays import Array
-from ..base.limits import MAX_CLASSES, MIN_ROWS
+from ..base.limits import MAX_CLASSES
 from ..errors import DataWarning, InputError, LimitError, Place, listing, warn
-from ..families.family import CLASSES, NUMBER, SURVIVAL, Family
-from ..families.outcome import Outcome
-from ..families.registry import FAMILIES, default_family
-from .containers import Frame, as_series, read_frame, refuse_misaligned
-from .read import (
-    as_floats,
-    as_numbers,
-    check_spellings,
-    factor_codes,
-    is_declared_factor,
-    kind_of,
-    level_text,
-    refuse_disguised,
-)
+from ..families.cox import STRATUM, staggered, survival_columns
+from ..families.family import CLASSES, NUMBER, SURVIVAL, TRIALS, Family
+from ..families.registry import default_family
+from .containers import as_series, read_frame
+from .read import as_floats, check_spellings, factor_codes, is_declared_factor, kind_of, level_text, refuse_disguised
 
-ROW_ARGUMENTS = ("sample_weight", "groups", "offset", "exposure")
+_R_ADVICE = "Change `family`, make it a factor, or for proportions write cbind(events, failures)"
 _EVENT_NAMES = ("event", "status", "died", "dead", "death", "observed")
-
-
-@dataclass(frozen=True)
-class Training:
-    """The usable rows of one call to `fit`."""
-
-    frame: Frame
-    family: Family
-    outcome: Outcome
-    groups: Array | None
-    positions: Array  # of these rows among those given
-    classes: Array | None = None
-    offset_name: str = ""  # "offset" or "exposure", if one was given
-    mean_weight: float = 0.0  # of the weights as they were given, if they differ
-    n_incomplete: int = 0  # rows dropped for lack of a number
-
-    def refuse_few_rows(self) -> None:
-        _refuse_few_rows(self.outcome.n, MIN_ROWS)
-
-    def take(self, rows: Array) -> "Training":
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(
-            self,
-            frame=self.frame.take(rows),
-            outcome=self.outcome.take(rows),
-            groups=groups,
-            positions=self.positions[rows],
-            mean_weight=self.mean_weight * float(self.outcome.weight[rows].mean()),
-        )
-
-
-def _refuse_few_rows(count: int, least: int) -> None:
-    if count < least:
-        raise InputError(
-            lambda say: (
-                f"Too few rows: {say.name('X')} has {count} {say.either('sample', 'row')}(s) to learn from, "
-                f"and a search or a test needs {MIN_ROWS}. "
-                "A `template` needs one more than it has constants, and at least 3."
-            ),
-            "X",
-        )
 
 
 def numeric_target(y: Any, column: str | None = None) -> Array:
@@ -103,31 +53,105 @@ def with_ties_mended(time: Array, as_in_r: bool = False) -> Array:
     return time if is_new.all() else np.where(np.isnan(time), time, firsts[np.searchsorted(firsts, time, "right") - 1])
 
 
+def _parts(y: Any) -> tuple[list[Any], list[str]]:
+    """The columns of a target that has several, from a tuple of vectors, a table or a structured array."""
+    if isinstance(y, tuple) and len(y) in (2, 3) and all(np.ndim(part) for part in y):
+        return list(y), [""] * len(y)
+    is_vector = isinstance(y, list | tuple | np.ndarray | pd.Series) and np.ndim(y) < 2
+    if is_vector and not np.asarray(y).dtype.names:
+        return [], []
+    frame = read_frame(y, "y")
+    return list(map(frame.column, range(len(frame.names)))), frame.names
+
+
+def _stacked(parts: Sequence[Any], names: Sequence[str]) -> Array:
+    columns = list(map(numeric_target, parts, names))
+    if len({*map(len, columns)}) > 1:
+        sizes = ", ".join(f"{len(column)} for `{name}`" for column, name in zip(columns, names))
+        raise InputError(lambda say: f"The parts of {say.name('y')} have different numbers of values: {sizes}.", "y")
+    return np.column_stack(columns)
+
+
 def survival_target(y: Any) -> Array:
-    """(time, event) columns from a pair of vectors, a two-column table or a structured array."""
-    if isinstance(y, tuple) and len(y) == 2:
-        time, event = y
-    else:
-        is_vector = isinstance(y, list | np.ndarray | pd.Series) and np.ndim(y) < 2
-        frame = None if is_vector and not np.asarray(y).dtype.names else read_frame(y, "y")
-        if frame is None or len(frame.names) != 2:
-            raise InputError(
-                lambda say: f"{say.name('y')} must have two columns: the time, and 1 for an event or 0 for censoring.",
-                "y",
-            )
-        time, event = frame.column(0), frame.column(1)
-        if time.dtype.kind == "b" or frame.names[0].lower() in _EVENT_NAMES:
-            time, event = event, time
-    time, event = numeric_target(time, "time"), numeric_target(event, "event")
-    if len(time) != len(event):
-        raise InputError(lambda say: f"{say.name('y')} has {len(time)} times but {len(event)} event indicators.", "y")
+    """As `Cox` takes it, from a time and an event indicator, with or without a start before them."""
+    parts, names = _parts(y)
+    if len(parts) not in (2, 3):
+        raise InputError(
+            lambda say: (
+                f"{say.name('y')} must have two columns, the time and 1 for an event or 0 for censoring, "
+                "or three: start, stop and event."
+            ),
+            "y",
+        )
+    if names[0] and (parts[0].dtype.kind == "b" or names[0].lower() in _EVENT_NAMES):
+        parts = [*parts[1:], parts[0]]
+    values = _stacked(parts, ("start", "stop", "event") if len(parts) == 3 else ("time", "event"))
+    event = values[:, -1]
     if not np.isin(event[~np.isnan(event)], (0, 1)).all():
         raise InputError(
-            lambda say: f"The second column of {say.name('y')} must be 1 for an event and 0 for censoring.", "y"
+            lambda say: f"The last column of {say.name('y')} must be 1 for an event and 0 for censoring.", "y"
         )
-    if (time < 0).any():
+    if (values < 0).any():
         raise InputError(lambda say: f"{say.name('y')} has negative times.", "y")
-    return np.column_stack([with_ties_mended(time), event])
+    times = with_ties_mended(values[:, :-1])
+    if (empty := np.diff(times) <= 0).any():
+        raise InputError(
+            lambda say: f"{say.name('y')} has {empty.sum()} row(s) that do not stop after they start.", "y"
+        )
+    return survival_columns(times, event)
+
+
+def trials_target(y: Any) -> Array:
+    """(events, failures) columns."""
+    if len(parts := _parts(y)[0]) != 2:
+        raise InputError(
+            lambda say: (
+                f"{say.name('y')} must have two columns, the numbers of events and of failures. For one outcome a "
+                f"row, {say.either('use `BeamFeatClassifier`', 'give a factor or a logical')}."
+            ),
+            "y",
+        )
+    values = _stacked(parts, ("events", "failures"))
+    if unfit := default_family(TRIALS).unfit_values(np.nan_to_num(values)):
+        raise InputError(lambda say: f"{say.name('y')} has {unfit}. It must count the events and the failures.", "y")
+    # A row without trials has no outcome.
+    return np.where(values.any(axis=1, keepdims=True), values.round(), np.nan)
+
+
+def plain_target(family: Family, y: Any) -> Array:
+    """A target other than classes, NaN where it is missing."""
+    return {NUMBER: numeric_target, SURVIVAL: survival_target, TRIALS: trials_target}[family.target](y)  # type: ignore[operator]
+
+
+def is_known(target: Array) -> Array:
+    return ~np.isnan(target if target.ndim == 1 else target.sum(axis=1))
+
+
+def read_strata(strata: Any, n_rows: int, known: Sequence[str] | None = None) -> tuple[Array, list[str]]:
+    """Codes, NaN where missing, and the labels. Several columns give a stratum for each combination.
+
+    Among `known` labels, a stratum that is not one of them is missing too.
+    """
+    is_table = np.ndim(strata) == 2 or hasattr(strata, "columns")
+    columns = _parts(strata)[0] if is_table else [strata]
+    coded = [factor_codes(as_series("strata", column)) for column in columns]
+    if not coded or len(coded[0][0]) != n_rows:
+        raise InputError(f"`strata` needs a label for each of the {n_rows} rows.", "strata")
+    cells, codes = np.unique([own for own, _ in coded], axis=1, return_inverse=True)
+    texts = [", ".join(own[code] for code, (_, own) in zip(cell, coded)) if cell.min() >= 0 else "" for cell in cells.T]
+    labels = list(filter(None, texts) if known is None else known)
+    places = {label: place for place, label in enumerate(labels)}
+    if unseen := [text for text in texts if text and text not in places]:
+        warn(f"`strata` has {listing(unseen)}, which the fit did not, so those rows have no baseline.", DataWarning)
+    return np.array([places.get(text, np.nan) for text in texts])[codes.ravel()], labels
+
+
+def with_strata(family: Family, target: Array, codes: Array) -> Array:
+    if family.target != SURVIVAL:
+        raise InputError(f'`strata` goes with survival times, not with `family` "{family.name}".', "strata")
+    target = staggered(target)
+    target[:, STRATUM] = codes
+    return target
 
 
 def class_target(y: Any, keep_order: bool = False) -> tuple[Array, Array]:
@@ -141,7 +165,7 @@ def class_target(y: Any, keep_order: bool = False) -> tuple[Array, Array]:
         raise InputError(
             lambda say: (
                 f"{say.either('Unknown label type: ', '')}{say.name('y')} is continuous. "
-                f"{say.either('Use a regressor, or give class labels', 'Change `family`, or make it a factor')}."
+                f"{say.either('Use a regressor, or give class labels', _R_ADVICE)}."
             ),
             "y",
         )
@@ -167,6 +191,34 @@ def class_target(y: Any, keep_order: bool = False) -> tuple[Array, Array]:
     return np.array([*places, np.nan])[codes], np.array(labels, dtype=object if all(is_text) else None)
 
 
+def refuse_unordered(levels: Sequence[str], has_own_order: bool, is_ordered: bool, place: Place) -> None:
+    """Text and a factor that was never given its levels are in alphabetical order, which is seldom the one meant."""
+    is_alphabetical = list(levels) in (sorted(levels), sorted(levels, key=str.casefold))
+    if len(levels) > 2 and not (is_ordered or (has_own_order and not is_alphabetical) or _are_rising(levels)):
+        raise InputError(
+            lambda say: (
+                f"The classes of {say.name(*place)} have only their alphabetical order: {listing(levels)}. Make it "
+                f"{say.either('an ordered categorical', 'an ordered factor')}, with the lowest level first."
+            ),
+            *place,
+        )
+
+
+def _are_rising(levels: Sequence[str]) -> bool:
+    return all(level.isdecimal() for level in levels) and list(levels) == sorted(levels, key=int)
+
+
+def ordered_target(y: Any) -> tuple[Array, Array]:
+    """As `class_target`, with the lowest class first."""
+    series = as_series("y", y)
+    codes, classes = class_target(series, keep_order=True)
+    if classes.dtype.kind == "O" and all(isinstance(label, str) for label in classes):
+        refuse_unordered(
+            classes.tolist(), is_declared_factor(series), getattr(series.dtype, "ordered", False), Place("y")
+        )
+    return codes, classes
+
+
 def class_codes(classes: Array, y: Any) -> Array:
     """The place of each label among a model's `classes`: -1 for another label, and NaN for none."""
     codes, values = pd.factorize(as_series("y", y))
@@ -182,107 +234,3 @@ def guess_family(y: Any, most_classes: int = 10) -> Family:
         return default_family(CLASSES)
     is_few = series.nunique() <= (most_classes if series.dtype.kind in "iu" else 2)
     return default_family(CLASSES if is_few and not (numeric_target(series) % 1 > 0).any() else NUMBER)
-
-
-def read_offset(n_rows: int, offset: Any, exposure: Any, family: Family) -> tuple[Array | None, str]:
-    """The offset on the scale of the equation, and the name of the argument that gave it."""
-    if exposure is not None:
-        if not family.takes_exposure or offset is not None:
-            rates = listing((name for name, each in FAMILIES.items() if each.takes_exposure), mark='"')
-            raise InputError(f"`exposure` goes with `family` {rates}, and not together with `offset`.", "exposure")
-        values = as_numbers("exposure", exposure, n_rows)
-        if not (np.isfinite(values) & (values > 0)).all():
-            raise InputError("`exposure` must be positive and finite in every row.", "exposure")
-        return np.log(values), "exposure"
-    if offset is None:
-        return None, ""
-    values = as_numbers("offset", offset, n_rows)
-    if not np.isfinite(values).all():
-        raise InputError("`offset` must be finite in every row.", "offset")
-    return values, "offset"
-
-
-def read_groups(groups: Any, n_rows: int) -> Array | None:
-    """Group codes in order of appearance, so that labels do not affect any split."""
-    if groups is None:
-        return None
-    codes = pd.factorize(as_series("groups", groups))[0]
-    if len(codes) != n_rows or (codes < 0).any():
-        raise InputError(f"`groups` needs a label for each of the {n_rows} rows, with none missing.", "groups")
-    return codes
-
-
-def read_training(
-    X: Any,
-    y: Any,
-    family: Family,
-    sample_weight: Any = None,
-    groups: Any = None,
-    offset: Any = None,
-    exposure: Any = None,
-    keep_class_order: bool = False,
-) -> Training:
-    """If `family` does not take as many classes as `y` has, the default one that does is used."""
-    frame, weight = read_frame(X), sample_weight
-    n = len(frame.index)
-    if y is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.", "y")
-    if not frame.names:
-        raise InputError(
-            lambda say: f"{say.name('X')} has 0 feature(s) (shape=({n}, 0)) while a minimum of 1 is required.", "X"
-        )
-    classes = None
-    if family.target == CLASSES:
-        target, classes = class_target(y, keep_class_order)
-    else:
-        target = survival_target(y) if family.target == SURVIVAL else numeric_target(y)
-    if len(target) != n:
-        raise InputError(
-            lambda say: (
-                f"{say.name('X')} has {n} rows but {say.name('y')} has {len(target)}: inconsistent numbers of samples."
-            ),
-            "X",
-        )
-    refuse_misaligned(X=X, y=y, sample_weight=weight, groups=groups, offset=offset, exposure=exposure)
-    offset, offset_name = read_offset(n, offset, exposure, family)
-    groups = read_groups(groups, n)
-
-    usable = ~np.isnan(target if target.ndim == 1 else target.sum(axis=1))
-    if n and not usable.any():
-        raise InputError(lambda say: f"{say.name('y')} is missing ({say.either('NaN', 'NA')}) in every row.", "y")
-    if not usable.all():
-        warn(f"Dropped {n - usable.sum()} row(s) with a missing target.", DataWarning)
-    if weight is not None:
-        weight = as_numbers("sample_weight", weight, n)
-        if not (np.isfinite(weight) & (weight >= 0))[usable].all() or not weight[usable].any():
-            raise InputError(
-                lambda say: (
-                    f"{say.name('sample_weight')} must be finite and non-negative, with some weight above zero."
-                ),
-                "sample_weight",
-            )
-        usable &= weight > 0
-    rows = np.flatnonzero(usable)
-    if classes is not None and len(rows) > 1 and np.ptp(target[rows]) == 0:
-        raise InputError(
-            lambda say: f"{say.name('y')} is constant: it has only one class, so there is nothing to tell apart.", "y"
-        )
-    _refuse_few_rows(len(rows), 3)  # a template can be fitted to fewer rows than a search needs
-    if len(rows) < n:
-        frame, target = frame.take(rows), target[rows]
-        weight, offset, groups = (None if v is None else v[rows] for v in (weight, offset, groups))
-    if groups is not None:
-        groups = pd.factorize(groups)[0]
-        if groups.max() < 3:
-            raise InputError(
-                f"`groups` has {groups.max() + 1} group(s), too few for any test; a fit needs 4.", "groups"
-            )
-
-    if classes is not None:
-        present, target = np.unique(target.astype(int), return_inverse=True)
-        classes = classes[present]
-        family = family if family.takes_classes(len(classes)) else default_family(CLASSES, len(classes))
-    mean_weight = float(weight.mean()) if weight is not None and np.ptp(weight) else 0.0
-    return Training(
-        frame, family, family.outcome(target, weight, offset), groups, rows, classes, offset_name, mean_weight
-    )

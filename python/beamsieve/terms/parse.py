@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import InputError, ParseError
+from ..errors import ParseError
 from ..rlang import syntax
 from ..rlang.deparse import deparse
 from ..rlang.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary
 from ..table.encoding import Encoding, Feature
 from ..table.read import level_text
 from .operators import OPERATORS
+from .splines import piece
 from .tree import (
     ONE,
     Call,
@@ -52,7 +53,7 @@ def _constant(value: float) -> Term:
     return Sum((), value)
 
 
-def _value(term: Term) -> float | None:
+def number_in(term: Term) -> float | None:
     return term.shift if isinstance(term, Sum) and not term.parts else None
 
 
@@ -132,7 +133,7 @@ class Reader:
         raise self.fail(node, f"`{first}` is not arithmetic")
 
     def raised(self, base: Term, exponent: Term) -> Term:
-        if (number := _value(exponent)) is None:
+        if (number := number_in(exponent)) is None:
             logarithm, scale = split_scale(self.applied("log", base))
             return Call("exp", affine(times(logarithm, exponent), scale))
         inner, scale = split_scale(base)
@@ -141,7 +142,7 @@ class Reader:
         return affine(power(base, number))
 
     def applied(self, name: str, argument: Term) -> Term:
-        value = _value(argument)
+        value = number_in(argument)
         return Call(name, argument) if value is None else _constant(float(OPERATORS[name].value(np.array(value))))
 
     def indicator(self, left: Node, right: Node) -> Term:
@@ -191,10 +192,14 @@ class Reader:
                 )
             if name == "pow":
                 return self.raised(*terms)
-            if name == "fill" and len(reads(terms[0])) == 1 and (value := _value(terms[1])) is not None:
+            if name == "fill" and len(reads(terms[0])) == 1 and (value := number_in(terms[1])) is not None:
                 place = self.encoding.owners[reads(terms[0])[0]]
                 own = (self.encoding.sources[place].fill or 0.0) + as_sum(terms[0]).shift
                 return total([(terms[0], 1.0), (self.feature(Feature(place, "missing")), value - own)])
+        elif name == "spline" and len(knots := [v for v in map(number_in, terms[1:]) if v is not None]) == 3:
+            if len(terms) == 4 and knots[0] < knots[1] < knots[2]:
+                return piece(terms[0], *knots)
+            raise self.fail(node, "it takes a column and three rising knots")
         raise self.fail(node, "no such function of that many arguments is known")
 
     def days(self, node: Node, arguments: Sequence[Node]) -> Term:
@@ -246,23 +251,4 @@ def equation_terms(text: str, encoding: Encoding, argument: str) -> list[Term]:
                 raise reader.fail(summand, "a constant in it is not a finite number")
             if reads(term):
                 terms.append(term)
-    return list(dict.fromkeys(terms))
-
-
-def required_terms(texts: Sequence[str], encoding: Encoding) -> list[Term]:
-    """A column stands for all its features but a reference level; anything else is read as a term."""
-    places = {source.name: place for place, source in enumerate(encoding.sources)}
-    terms: list[Term] = []
-    for text in texts:
-        node = Name(text) if text in places else syntax.parse(text, "required")
-        if isinstance(node, Name):
-            place = Reader(encoding, "required").place(node)
-            own = [j for j, feature in enumerate(encoding.features) if feature.source == place]
-            levels = [j for j in own if encoding.features[j].role == "level"]
-            is_complete = len(levels) == len(encoding.sources[place].levels) > 0
-            terms += [Column(j) for j in own if not (is_complete and j == levels[-1])]
-        elif found := equation_terms(text, encoding, "required"):
-            terms += found
-        else:
-            raise InputError(f"`required` holds {text!r}, which reads no column.", "required")
     return list(dict.fromkeys(terms))

@@ -7,6 +7,7 @@ from fractions import Fraction
 from ..rlang.deparse import backtick, quote
 from ..table.encoding import Encoding, Source
 from .operators import OPERATORS, arguments_of
+from .splines import as_piece
 from .tree import Call, Column, Product, Sum, Term
 
 _NAMED = {math.pi: "pi", 2 * math.pi: "2*pi", math.pi / 2: "pi/2", 0.5 / math.pi: "0.5/pi", 1 / 3: "1/3"}
@@ -72,6 +73,8 @@ class Notation:
 
     def needs_brackets(self, term: Term) -> bool:
         """Whether the term binds less tightly than a power."""
+        if self.language == "text" and as_piece(term):
+            return False
         if isinstance(term, Product):
             return len(term.factors) > 1 or term.factors[0][1] < 0
         return isinstance(term, Sum) and (bool(term.parts) or term.shift < 0 or term.shift in _NAMED)
@@ -101,6 +104,8 @@ class Notation:
             above = [self._factor(base, exponent) for base, exponent in term.factors if exponent > 0]
             below = [self._factor(base, -exponent) for base, exponent in term.factors if exponent < 0]
             return self.divided(above, below) if below else self.multiplied(above)
+        if self.language == "text" and (spline := as_piece(term)):
+            return f"spline({', '.join([self.inside(spline[0]), *map(shortest, spline[1])])})"
         parts = [(self.render(part), weight) for part, weight in term.parts]
         if term.shift:
             parts.insert(0 if term.shift == 1 else len(parts), ("", term.shift))

@@ -17,7 +17,7 @@ from .vectors import NO, YES, TermError, Vector, logical, number, text
 _CONSTANTS = {"TRUE": YES, "FALSE": NO, "T": YES, "F": NO, "NA": logical(np.nan), "NA_character_": text([None])}
 _CONSTANTS |= {"Inf": number(np.inf), "pi": number(np.pi)}
 _CONSTANTS |= dict.fromkeys(["NaN", "NA_real_", "NA_integer_"], number(np.nan))
-_PACKAGES = {"ns": "splines", "bs": "splines", "Surv": "survival"}
+_PACKAGES = {"ns": "splines", "bs": "splines", "Surv": "survival", "strata": "survival"}
 _signature = cache(inspect.signature)
 
 

@@ -140,11 +140,19 @@ def _difftime(time1: Vector, time2: Vector, tz: Vector | None = None, units: Vec
 
 
 def _surv(time: Vector, time2: Vector | None = None, event: Vector | None = None, type: Vector | None = None) -> Vector:
-    status = time2 if event is None else event
-    if status is None or (time2 is not None and event is not None) or (type and string(type, "type") != "right"):
-        raise TermError("only Surv(time, status) is known")
+    """Its rows are the time or the start and the stop, and then the event."""
+    *times, status = (part for part in (time, time2, event) if part is not None)
+    if not times or (type and string(type, "type") != ("right", "counting")[len(times) - 1]):
+        raise TermError("only Surv(time, status) and Surv(start, stop, status) are known")
     events = numbers(status) - (np.fmax.reduce(status.values) == 2)
-    return Vector("survival", np.array([time.values if time.kind == "duration" else numbers(time), events]))
+    parts = np.broadcast_arrays(*(part.values if part.kind == "duration" else numbers(part) for part in times), events)
+    return Vector("survival", np.array(parts))
+
+
+def _strata(*parts: Vector) -> Vector:
+    cells = np.array([part.values for part in parts])
+    codes = np.unique(cells, axis=1, return_inverse=True)[1].ravel()
+    return Vector("strata", np.where(np.isnan(cells).any(axis=0), np.nan, codes))
 
 
 _NUMPY = ("log1p", "log2", "log10", "expm1", "sqrt", "tan")
@@ -183,6 +191,8 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "addNA": categories.add_na,
     "cut": categories.cut,
     "Surv": _surv,
+    "strata": _strata,
+    "cbind": lambda *parts: number(np.vstack(np.broadcast_arrays(*map(numbers, parts)))),
 }
 
 

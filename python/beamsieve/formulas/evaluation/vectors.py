@@ -19,6 +19,7 @@ SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 FACTORS, TIMES = ("factor", "ordered"), ("date", "time", "duration")
 NA_LEVEL = "\0"  # no R string holds this
 _DESCRIPTIONS = {"text": "text", "ordered": "a factor", "logical": "a logical", "survival": "Surv()"}
+_DESCRIPTIONS["strata"] = "strata()"
 
 
 class TermError(Exception):
@@ -32,7 +33,7 @@ class Vector:
     A basis has a row of `values` for each of its columns.
     """
 
-    kind: str  # "number", "logical", "text", "survival", or one of FACTORS or TIMES
+    kind: str  # "number", "logical", "text", "survival", "strata", or one of FACTORS or TIMES
     values: Array
     levels: tuple[str, ...] = ()
     unit: str = ""  # of a duration

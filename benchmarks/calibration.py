@@ -15,7 +15,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from beamsieve.estimators import estimator_for
-from scenarios import COLUMN_SCENARIOS, FAMILIES, N_COLUMNS, SCENARIOS, Data, draw, draw_target
+from scenarios import COLUMN_SCENARIOS, FAMILIES, MORE_FAMILIES, N_COLUMNS, SCENARIOS, Data, draw, draw_target
 
 SHAPES = {
     "x0": lambda X: X[:, 0],
@@ -69,7 +69,7 @@ def later_test_errors(family: str, scenario: str, seed: int) -> dict[str, float]
     rejected = [row["column"] for row in model.input_report_ if row["null_rejected"]]
     errors = {"input test": false_share(name not in data.real for name in rejected) * model.fdr_controlled_}
     tests = {"marginal": lambda formula: not columns(formula) & data.real}
-    if family not in ("binomial", "multinomial", "ordinal"):
+    if family not in ("binomial", "multinomial"):
         tests["conditional"] = lambda formula: not columns(formula) <= data.real
     for test, is_null in tests.items():
         model = fit(family, data, seed, certify_test=test, **options)
@@ -129,7 +129,7 @@ def fit_times(n_rows: int, n_columns: int, seed: int) -> dict[str, float]:
     X = rng.uniform(1, 6, (n_rows, n_columns))
     signal = X[:, 0] * X[:, 1] / X[:, 2] + 4 * np.log(X[:, 3])
     seconds = {}
-    for family in FAMILIES:
+    for family in (*FAMILIES, *MORE_FAMILIES):
         y = draw_target(family, (signal - signal.mean()) / signal.std(), rng)
         start = time.perf_counter()
         fit(family, Data(X, y, set(), {}), seed)
@@ -146,12 +146,13 @@ def study(trial: Callable[..., dict[str, float]], cells: Iterable[tuple], fits: 
     return pd.DataFrame(rows).T
 
 
-EVERY_CELL = [(family, scenario) for family in FAMILIES for scenario in SCENARIOS[family]]
+EVERY_CELL = [(family, scenario) for family in SCENARIOS for scenario in SCENARIOS[family]]
+FIRST_CELLS = [cell for cell in EVERY_CELL if cell[0] in FAMILIES]
 LATER = ("global null", "heavy tails", "n = 40", "unequal variance", "rare class", "heavy censoring", "copied rows")
 STUDIES = {
-    "columns": (column_errors, [(family, name) for family in FAMILIES for name in COLUMN_SCENARIOS[family]]),
+    "columns": (column_errors, [(family, name) for family in SCENARIOS for name in COLUMN_SCENARIOS[family]]),
     "screen": (screen_errors, EVERY_CELL),
-    "tests": (later_test_errors, [cell for cell in EVERY_CELL if cell[1] in LATER or "groups" in cell[1]]),
+    "tests": (later_test_errors, [cell for cell in FIRST_CELLS if cell[1] in LATER or "groups" in cell[1]]),
     "intervals": (
         coverage,
         [(family, size) for family in ("gaussian", "binomial", "poisson", "cox") for size in ("n = 160", "n = 800")]

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 N_COLUMNS = 8
-# The last two are designs of the Cox family.
-FAMILIES = (
-    "gaussian", "binomial", "multinomial", "poisson", "cox", "gamma", "negative_binomial", "proportion", "ordinal",
-    "cox, strata", "cox, start and stop",
-)  # fmt: skip
+FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
+MORE_FAMILIES = ("gamma", "negative_binomial", "proportion", "ordinal")
+COX_DESIGNS = ("cox, strata", "cox, start and stop")
 COMMON = ("global null", "partial null", "heavy tails", "n = 40")
 DEPENDENT = (
     "repeated measures", "repeated measures, groups", "shuffled, with a subject column", "30 distinct predictor rows",

@@ -17,12 +17,14 @@ draw <- function(picture) {
     }) +
     layers(table, picture$colours) +
     ggplot2::scale_colour_manual(values = colours, guide = if (length(colours) > 1) "legend" else "none") +
-    (if (picture$x_scale == "log") ggplot2::scale_x_log10()) +
-    (if (picture$y_scale == "log") ggplot2::scale_y_log10()) +
+    (if (picture$x_scale == "log") ggplot2::scale_x_log10(labels = plain_numbers)) +
+    (if (picture$y_scale == "log") ggplot2::scale_y_log10(labels = plain_numbers)) +
     ggplot2::labs(title = picture$title, x = picture$x_label, y = picture$y_label, colour = NULL) +
     ggplot2::theme_minimal() +
     ggplot2::theme(plot.caption = ggplot2::element_text(hjust = 0, size = 10))
 }
+
+plain_numbers <- function(breaks) vapply(breaks, format, "")
 
 wrap <- function(labels, width = 45) vapply(strwrap(labels, width, simplify = FALSE), paste, "", collapse = "\n")
 

@@ -59,7 +59,7 @@ class Family:
         return family
 
     def named_nuisance(self, classes: Array | None) -> dict[str, float]:
-        return {self.nuisance_name: value for value in self.nuisance}
+        return dict(zip([self.nuisance_name], self.nuisance))
 
     def likelihood_of(self, y: Array, weight: Array | None = None, offset: Array | None = None) -> Outcome:
         """The likelihood of any rows, unchecked, with whatever nuisance parameters the family was `given`."""

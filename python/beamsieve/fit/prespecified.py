@@ -32,7 +32,7 @@ def prespecified(sample: Sample, found: Sequence[Term]) -> Prespecified:
         unadjusted, others = unadjusted | {*twins}, others - {*twins}
         given = [term for term in (*estimable, *found) if sample.sources([term]) <= others]
         own = [term for term in block if term in estimable]
-        fit = robust_estimates(sample, adjustment(sample, own, given, others))
+        fit = robust_estimates(sample, adjustment(sample, own, given, others), trusts_mean=True)
         for output in range(len(fit.estimate)):
             for term in block:
                 place = sample.required.index(term)

@@ -31,6 +31,7 @@ def curve_table(model: Model, axis: Axis, **values: Array) -> pd.DataFrame:
     """A row for each class and drawn setting, from (classes, settings) arrays on the equation's scale."""
     source, classes = model.encoding.sources[axis.source], effect_classes(model)
     x = shown(source, axis.values[axis.drawn])
+    labels = [level.strip() for level in axis.levels] or [f"{value:g}" * (len(x) == 2) for value in x]
     with np.errstate(over="ignore"):
         numbers = {name: np.exp(each) if model.family.ratio else each for name, each in values.items()}
     return pd.DataFrame(
@@ -38,7 +39,7 @@ def curve_table(model: Model, axis: Axis, **values: Array) -> pd.DataFrame:
             "column": source.name,
             "class": np.repeat(classes, len(x)),
             "value": np.tile(x, len(classes)),
-            "level": np.tile([level.strip() for level in axis.levels] or [""] * len(x), len(classes)),
+            "level": np.tile(labels, len(classes)),
             **{name: each.ravel() for name, each in numbers.items()},
         }
     )
@@ -93,7 +94,7 @@ def _within_reach(table: pd.DataFrame, estimate: str, is_ratio: bool) -> pd.Data
     with np.errstate(divide="ignore"):
         sizes = table[[estimate, "low", "high"]].apply(np.log if is_ratio else np.positive).abs()
     ends = sizes[["low", "high"]].max(axis=1)
-    reach = max(3 * ends[np.isfinite(ends)].quantile(0.8), 1.1 * sizes[estimate].max())
+    reach = max(2 * ends[np.isfinite(ends)].quantile(0.8), 1.1 * sizes[estimate].max())
     limits = np.exp([-reach, reach]) if is_ratio else (-reach, reach)
     return table.assign(low=table["low"].clip(*limits), high=table["high"].clip(*limits))
 
@@ -103,7 +104,10 @@ def curves(table: pd.DataFrame, rugs: Mapping[str, Array], title: str, label: st
     table = table[table["column"].isin(table["column"].unique()[:MOST_PANELS])]
     names = {"column": "panel", "class": "series", "value": "x", "level": "label", "estimate": "y"}
     lines = _within_reach(table.rename(columns=names | {"in_equation": "reference"}), "y", is_ratio)
-    marks = [pd.DataFrame({"panel": name, "x": rugs[name]}) for name in lines["panel"].unique() if name in rugs]
+    is_level = lines["label"] != ""
+    lines["x"] = lines["x"].mask(is_level, lines.groupby(["panel", "series"]).cumcount())
+    numbers = (name for name in lines.loc[~is_level, "panel"].unique() if name in rugs)
+    marks = [pd.DataFrame({"panel": name, "x": rugs[name]}) for name in numbers]
     marked = (part.assign(series=lines["series"].iloc[0], label="", is_point=True) for part in marks if len(part))
     rows = pd.concat([lines.assign(is_point=False), *marked], ignore_index=True)
     return Picture("panels", rows, title, "", label, y_scale="log" if is_ratio else "linear")

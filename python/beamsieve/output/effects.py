@@ -51,7 +51,8 @@ def axis_of(encoding: Encoding, position: int, seen: Array, n_steps: int) -> Axi
     seen = seen[~np.isnan(seen)] + epoch(source)
     if len(grid := np.unique(seen)) > FEW_VALUES:
         steps = np.linspace(0.01, 0.99, n_steps)
-        grid = np.union1d(np.quantile(seen, steps), np.linspace(*np.quantile(seen, steps[[0, -1]]), n_steps))
+        quantiles = np.quantile(seen, steps)
+        grid = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], n_steps))
     # A column that is mostly one value has no interquartile range.
     spans = grid[[[0, -1]]] if len(grid) == 2 else np.quantile(seen, [[0.25, 0.75], [0.1, 0.9], [0, 1]])
     low, high = spans[(spans[:, 0] < spans[:, 1]).argmax()]

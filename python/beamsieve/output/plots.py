@@ -117,9 +117,10 @@ def _labelled(ax: Any, title: str, x_label: str, y_label: str) -> Any:
 def _panels(ax: Any, picture: Picture) -> Any:
     """Divides `ax`, which keeps only the title."""
     (down, across), table, panels = _grid(picture), picture.table, list[Any]()
-    grid = ax.get_subplotspec().subgridspec(down, across)
+    grid = ax.get_subplotspec().subgridspec(1 + down, across, height_ratios=[0.001] + [1] * down)
+    ax.set_subplotspec(grid[0, :])
     for place, (name, part) in enumerate(table.groupby("panel", sort=False)):
-        panels.append(own := ax.figure.add_subplot(grid[place], sharey=panels[0] if panels else None))
+        panels.append(own := ax.figure.add_subplot(grid[across + place], sharey=panels[0] if panels else None))
         own.set_yscale(picture.y_scale)
         _panel(own, part, float(picture.y_scale == "log"))
         own.tick_params(labelleft=not place % across, labelsize=8)

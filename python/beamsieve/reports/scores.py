@@ -130,7 +130,7 @@ class Scorer:
         draws = pd.DataFrame([self.measure(repeats[k % len(repeats)], rows) for k, rows in enumerate(drawn)])
         quantile = stdtrit(max(n_units - 1, 1), (1 + level) / 2) * np.sqrt(size / max(n_units - 1, 1))
         kinds = self.model.family.kinds(self.y)
-        fewest = n_units if kinds is None else min(n_units, np.count_nonzero(kinds != np.median(kinds)) + 1)
+        fewest = n_units if kinds is None else min(n_units, int((kinds != np.median(kinds)).sum()) + 1)
         records = [
             (metric, estimate, *_limits(metric, estimate, draws[metric].to_numpy(), quantile, fewest))
             for metric, estimate in zip(own, finite_mean(own.to_numpy()))

@@ -22,6 +22,6 @@ def split(n_rows: int, groups: Array | None, fraction: float, rng: np.random.Gen
 
 
 def dealt(n_rows: int, groups: Array | None, rng: np.random.Generator, kinds: Array | None = None) -> Array:
-    """Each row's turn in a random deal of the units. Rows of one kind come together, so that folds share them evenly."""
+    """Each row's turn in a random deal of the units. Rows of a kind come together, so that folds share them."""
     order = unit_positions(n_rows, groups, rng)
     return np.unique(order if kinds is None or groups is not None else order + kinds, return_inverse=True)[1]

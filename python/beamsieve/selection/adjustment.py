@@ -47,14 +47,16 @@ def _bends(x: Term, values: Array) -> Iterator[Term]:
         yield Call("log", x)
 
 
-def _dictionary(sample: Sample, plain: Sequence[Term], with_products: bool) -> tuple[list[Term], Array]:
+def _dictionary(sample: Sample, plain: Sequence[Term], are_controls: bool) -> tuple[list[Term], Array]:
     """Terms to select from, and the chi-squared that each must reach: twice the log of its rivals' number."""
     values = sample.values(plain[:MOST_BENT])
     bends = [bend for x, row in compress(zip(plain, values), has_middle(values)) for bend in _bends(x, row)]
-    centred = {x: affine(x, 1.0, -row.mean()) for x, row in zip(plain[: MOST_PAIRED * with_products], values)}
+    centred = {x: affine(x, 1.0, -row.mean()) for x, row in zip(plain[: MOST_PAIRED * are_controls], values)}
     pairs = [pair for pair in combinations(centred, 2) if len(sample.sources(pair)) == 2]
     products = [times(centred[first], centred[second]) for first, second in pairs]
-    counts = np.repeat([len(plain), len(sample.sources(bends)), len(products)], [len(plain), len(bends), len(products)])
+    # A bend matters more to its own column's effect than as a control, so there only the columns are its rivals.
+    n_bends = len(bends if are_controls else sample.sources(bends))
+    counts = np.repeat([len(plain), n_bends, len(products)], [len(plain), len(bends), len(products)])
     return [*plain, *bends, *products], np.maximum(2 * np.log(counts), LEAST_EVIDENCE)
 
 
@@ -74,10 +76,14 @@ def _selected(sample: Sample, own: Sequence[Term], given: list[Term], offered: l
     most = min(max(room_in(sample), len(own) + len(given) + SPARE_TERMS), 2 * sample.outcome.n // 3)
     while (used := len(own) + len(given) + len(chosen)) < most:
         sizes, left = row_dots(values, values), row_dots(aims, aims)
-        shares = (aims @ values.T) ** 2 / np.where(sizes > negligible, sizes, np.inf) / (left[:, None] + 1e-300)
+        squares = (aims @ values.T) ** 2
+        shares = squares / np.where(sizes > negligible, sizes, np.inf) / (left[:, None] + 1e-300)
         # A term that reproduces one of `own` would leave nothing to estimate its effect from.
         is_open = (shares[: len(own)] < 1 - 1e-6).all(axis=0)
-        profits = (sample.outcome.n - used) * shares[left > RANK * whole].max(axis=0, initial=0.0) * is_open - bars
+        # The robust statistic is small where a few far rows carry the tie, and such a term only adds variance.
+        robust = squares / (aims**2 @ (values**2).T + 1e-300)
+        evidence = np.minimum((sample.outcome.n - used) * shares, robust)[left > RANK * whole]
+        profits = evidence.max(axis=0, initial=0.0) * is_open - bars
         if profits[best := int(profits.argmax())] <= 0:
             break
         chosen.append(offered[best])
@@ -100,7 +106,7 @@ def adjustment(sample: Sample, own: Sequence[Term], found: Sequence[Term], sourc
     if len(own) + len(given) > room_in(sample):
         given = list(found)
     if plain:
-        given += _selected(sample, own, given, *_dictionary(sample, plain, with_products=bool(own)))
+        given += _selected(sample, own, given, *_dictionary(sample, plain, are_controls=bool(own)))
     return [*own, *(term for term in independent(sample, [*own, *given]) if term not in own)]
 
 

@@ -21,8 +21,11 @@ class Estimates(NamedTuple):
     freedom: int
 
 
-def robust_estimates(sample: Sample, terms: Sequence[Term]) -> Estimates:
-    """Maximum likelihood for fixed terms. The variance is the jackknife's, and at least the model's."""
+def robust_estimates(sample: Sample, terms: Sequence[Term], trusts_mean: bool = False) -> Estimates:
+    """Maximum likelihood for fixed terms. The variance is the jackknife's, and at least the model's.
+
+    If the model of the mean is trusted, and that sets the variance as it does for classes, it is the model's alone.
+    """
     values, _, spreads = standardise(sample.values(terms))
     fit, outcome = unpenalised(sample, design := with_intercept(values)), sample.outcome
     is_open = fit.unbounded() | (spreads == 0)
@@ -33,7 +36,11 @@ def robust_estimates(sample: Sample, terms: Sequence[Term]) -> Estimates:
     bread, spare = solve(fit.information(), mapping.T).T, outcome.n - len(design)
     changes = bread @ scores
     modelled = (bread * mapping).sum(axis=1) * outcome.dispersion(fit.at, max(spare, 1))
-    error = np.sqrt(np.maximum((changes**2).sum(axis=1), modelled)).reshape(len(contrasts), -1)[:, 1:]
+    if trusts_mean and outcome.has_known_variance and sample.groups is None and not np.ptp(outcome.weight):
+        variance = modelled
+    else:
+        variance = np.maximum((changes**2).sum(axis=1), modelled)
+    error = np.sqrt(variance).reshape(len(contrasts), -1)[:, 1:]
     freedom, scale = min(scores.shape[1] - 1, spare), np.where(spreads > 0, spreads, np.inf)
     return Estimates(
         (contrasts @ fit.coef)[:, 1:] / scale,

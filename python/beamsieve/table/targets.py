@@ -120,7 +120,7 @@ def trials_target(y: Any) -> Array:
 
 def plain_target(family: Family, y: Any) -> Array:
     """A target other than classes, NaN where it is missing."""
-    return {NUMBER: numeric_target, SURVIVAL: survival_target, TRIALS: trials_target}[family.target](y)  # type: ignore[operator]
+    return {NUMBER: numeric_target, SURVIVAL: survival_target, TRIALS: trials_target}[family.target](y)
 
 
 def is_known(target: Array) -> Array:

@@ -83,7 +83,7 @@ def rscript(tmp_path):
 HOSTILE = "a\"]]); stop('x') #`\\\n$%_{}"
 
 
-@pytest.fixture(params=["gaussian", "poisson", "binomial", "multinomial", "cox"])
+@pytest.fixture(params=["gaussian", "poisson", "binomial", "multinomial", "cox", "ordinal", "proportion"])
 def fitted(request, messy):
     table, y = messy
     table = table.rename(columns={"NT-proBNP": HOSTILE})
@@ -92,6 +92,14 @@ def fitted(request, messy):
         "poisson": (BeamFeatRegressor(family="poisson"), y.round()),
         "binomial": (BeamFeatClassifier(), y > 25),
         "multinomial": (BeamFeatClassifier(), pd.cut(y, [-99, 22, 32, 99], labels=["low", HOSTILE, "high"])),
+        "ordinal": (
+            BeamFeatClassifier(family="ordinal"),
+            pd.cut(y, [-99, 22, 32, 99], labels=["low", HOSTILE, "high"]),
+        ),
+        "proportion": (
+            BeamFeatRegressor(family="binomial", required="ns(`dose (mg/kg)`, Boundary.knots = c(1, 6), knots = 3)"),
+            (y.round(), 80 - y.round()),
+        ),
         "cox": (BeamFeatSurvival(), (y.max() - y, np.arange(600) % 4 > 0)),
     }[request.param]
     model.fit(table, target)

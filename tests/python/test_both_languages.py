@@ -44,6 +44,7 @@ jsonlite::write_json(list(
   front = c(front(law)$equation, exact(given$constants$std_error)),
   select_equation = exact(predict(select_equation(law, 2), interval = "prediction")),
   load_model = exact(predict(load_model("from_python.json"), data)),
+  validation_report = with(validation_report(fits$cox, n_repeats = 1), exact(c(scores$low, effects$high))),
   stability_report = stability_report(fit, 3)$equations,
   screen_equation = exact(screen_equation("lambda^2 + smoker", y ~ ., data)$p_value),
   sample_candidate_formulas = drawn$terms, score_candidate_formulas = exact(scored$score),
@@ -77,6 +78,7 @@ def test_every_export_agrees(messy, puromycin, rng, rscript, tmp_path):
     pool = ["`dose (mg/kg)`", "log(`NT-proBNP`)", "site", "smoker", "lambda", "site:smoker"]
     drawn = beamsieve.sample_candidate_formulas(pool, "y", n=12, weights=[1, 2, 2, 1, 1, 3], seed=9)
     scored = beamsieve.score_candidate_formulas(drawn, data, metric="rmse", seed=4)
+    report = beamsieve.validation_report(fits["cox"], X, (99 - y, w > 1), groups=np.arange(600) // 3, n_repeats=1)
     expected = {
         "beamsieve": {
             name: [
@@ -94,6 +96,7 @@ def test_every_export_agrees(messy, puromycin, rng, rscript, tmp_path):
         "front": [*(row["equation"] for row in law.front_), *exact([row["std_error"] for row in given.constants_])],
         "select_equation": exact(law.select(1).predict_interval(puromycin[0])),
         "load_model": exact(beamsieve.load(tmp_path / "from_r.json").predict(X)),
+        "validation_report": exact([*report.scores["low"], *report.effects["high"]]),
         "stability_report": beamsieve.stability_report(fit, X, y, n_splits=3).equations,
         "screen_equation": exact(beamsieve.screen_equation("lambda^2 + smoker", X, y)["p_value"]),
         "sample_candidate_formulas": drawn["terms"].tolist(),

@@ -26,7 +26,7 @@ from beamsieve.families.registry import FAMILIES as REGISTRY
 from beamsieve.rows.sample import open_sample
 from beamsieve.table.training import read_training
 from beamsieve.terms.tree import Column, times
-from scenarios import FAMILIES, Data, draw_target
+from scenarios import FAMILIES, MORE_FAMILIES, Data, draw_target
 from test_p_values import assert_calibrated
 
 
@@ -70,7 +70,7 @@ def test_pairs_get_the_paired_t_test(rng):
     assert p == pytest.approx(stats.ttest_rel(y[arm == 1], y[arm == 0]).pvalue, rel=1e-6)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, *MORE_FAMILIES])
 def test_each_test_is_calibrated(family):
     tests, joint = [], []
     for seed in range(200):
@@ -185,7 +185,7 @@ def test_supporting_columns_are_marked_wherever_the_equation_is_shown(thin, tmp_
     assert model.equation().endswith(f"supporting, not certified: {', '.join(supporting)}]")
     for text in (model.latex(), model.equations(), str(model.summary()), model.to_python(), model.to_r()):
         assert "not certified" in text
-    assert sum("(supporting)" in label.get_text() for label in model.plot().get_yticklabels()) == len(supporting)
+    assert sum("(supporting)" in panel.get_xlabel() for panel in model.plot().figure.axes) == len(supporting)
     least_squares = sm.OLS(thin[1], with_intercept(model.model_.term_values(thin[0])).T).fit().params[1:]
     assert np.linalg.norm(model.coef_) < 0.9 * np.linalg.norm(least_squares)
     assert screen_equation(model.equation(), *thin)["formula"].tolist() == model.formulas()

@@ -131,6 +131,8 @@ def test_the_score_and_the_information_are_the_deviances_derivatives(name, rng):
     y = draw_target({"number": "poisson", "survival": "cox"}.get(family.target, name), design[1], rng)
     outcome = family.outcome(np.ceil(y).astype(int) + (family.target == "number"), rng.uniform(0.5, 2, 60), None)
     coef = rng.normal(0, 0.3, (outcome.outputs, 3))
+    if name == "negative_binomial":  # its information takes theta as given
+        outcome = family.given([2.0]).likelihood_of(outcome.y, outcome.weight)
     steps = 1e-5 * np.eye(coef.size).reshape(-1, *coef.shape)
     ahead, behind = ([outcome.expand((coef + sign * step) @ design) for step in steps] for sign in (1, -1))
     fit = Fit.of(outcome, design, coef)
@@ -143,8 +145,11 @@ def test_the_score_and_the_information_are_the_deviances_derivatives(name, rng):
 
 @pytest.mark.parametrize("name", family_names(NUMBER))
 def test_the_residuals_fit_the_link_and_the_likelihood(name, rng):
-    family, linear, y = FAMILIES[name], rng.uniform(0.5, 1.5, (1, 30)), rng.integers(1, 9, 30).astype(float)
+    family = FAMILIES[name].given([2.0] * bool(FAMILIES[name].nuisance_name))
+    linear, y = rng.uniform(0.5, 1.5, (1, 30)), rng.integers(1, 9, 30).astype(float)
     slope = (family.mean(linear + 1e-6) - family.mean(linear - 1e-6)) / 2e-6
     residuals = {kind: family.residuals(kind, linear, y, np.ones(30)) for kind in ("working", "deviance")}
     np.testing.assert_allclose(residuals["working"], (y - family.mean(linear)) / slope, rtol=1e-6)
-    assert (residuals["deviance"] ** 2).sum() == pytest.approx(family.likelihood(y).expand(linear).deviance)
+    outcome, exact = family.likelihood_of(y), y if name == "gaussian" else np.log(y)
+    deviance = outcome.expand(linear).deviance - outcome.expand(exact[None]).deviance
+    assert (residuals["deviance"] ** 2).sum() == pytest.approx(deviance)

@@ -140,7 +140,7 @@ def test_plain_coefficients_have_the_classical_intervals(product_data, rng, r):
 
     eta = design[:, 1] / 6 - 2
     labels, times = rng.logistic(size=400) < eta, rng.exponential(np.exp(-eta))
-    options = {"required": "x0*x1", "shrinkage": False}
+    options = {"shrinkage": False}
     judges = sm.Logit(labels, design).fit(disp=0).bse[1], sm.PHReg(times, design[:, 1:]).fit().bse[0]
     fits = BeamFeatClassifier(**options).fit(X, labels), BeamFeatSurvival(**options).fit(X, (times, np.ones(400)))
     assert [fit.constants_[0]["std_error"] for fit in fits] == pytest.approx(judges, rel=1e-4)

@@ -143,9 +143,11 @@ def test_any_text_stays_text_in_latex(text):
 def test_plots_show_the_model(fitted):
     model, table, target, _ = fitted
     effects, path, fit = model.plot("effects"), model.plot("path"), model.plot("fit", table, target)
-    assert len(effects.get_yticklabels()) == len(model.formulas())
+    panels = {panel.get_xlabel() for panel in effects.figure.axes[1:]}
+    assert panels == {table.columns[position] for position in model.model_.sources}
     assert path.lines[0].get_ydata().tolist()[1:] == [step["r2"] for step in model.equations_]
-    assert np.corrcoef(np.concatenate([points.get_offsets() for points in fit.collections]).T)[0, 1] > 0.9
+    scatters = [each for each in fit.collections if isinstance(each, PathCollection)]
+    assert np.corrcoef(np.concatenate([points.get_offsets() for points in scatters]).T)[0, 1] > 0.9
     for ax in (effects, path, fit):
         ax.figure.canvas.draw()
     pyplot.close("all")

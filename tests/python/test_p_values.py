@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from beamsieve import BeamFeatRegressor, screen_equation
-from scenarios import FAMILIES, draw_target
+from scenarios import FAMILIES, MORE_FAMILIES, draw_target
 
 LEVELS = np.array([0.01, 0.05, 0.2, 0.5])
 N_TERMS = 100
@@ -19,7 +19,7 @@ def assert_calibrated(p_values, least_share=0.6):
 
 
 @pytest.mark.parametrize(("n", "in_groups"), [(30, False), (200, False), (200, True), (800, False)])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, *MORE_FAMILIES])
 def test_the_marginal_test(family, n, in_groups):
     p_values, groups = [], np.arange(n) // 5 if in_groups else None
     for seed in range(15):

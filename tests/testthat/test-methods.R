@@ -124,9 +124,9 @@ test_that("a computed predictor keeps its training units and levels", {
   expect_equal(unname(fitted(lm(formula(fit), data))), data$y)
 })
 
-test_that("strata, clusters and random effects are refused", {
+test_that("crossed strata, clusters and random effects are refused", {
   data <- cbind(product_data(), id = 1:20)
-  for (term in c("survival::cluster(id)", "survival::strata(id)", "frailty(id)", "(1 | id)", "a:strata(id)")) {
+  for (term in c("survival::cluster(id)", "frailty(id)", "(1 | id)", "a:strata(id)")) {
     expect_error(beamsieve(reformulate(c("a", term), "y"), data), "`groups`", class = "beamsieve_input_error")
   }
   expect_identical(equation(beamsieve(y ~ a + stats::offset(b), data)), equation(beamsieve(y ~ a + offset(b), data)))
@@ -147,7 +147,7 @@ test_that("fits saved by earlier format versions open whole", {
       expected <- saved$expected[[family]]
       expect_equal(predict(fit, saved$fits$binomial$data[1:3, ], type = "response"), expected$predicted)
       expect_equal(residuals(fit), expected$residuals)
-      expect_equal(tidy(fit), expected$tidy)
+      expect_equal(tidy(fit)[names(expected$tidy)], expected$tidy)
       expect_identical(nrow(model.frame(fit)), nobs(fit))
     }
   }

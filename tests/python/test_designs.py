@@ -1,0 +1,206 @@
+"""Strata, start and stop times, trials, costs, overdispersed counts and ordered classes, against live R."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from rpy2 import robjects
+
+from beamsieve import (
+    BeamFeatClassifier,
+    BeamFeatRegressor,
+    BeamFeatSurvival,
+    DataWarning,
+    InputError,
+    score_candidate_formulas,
+    search_formulas,
+)
+from beamsieve.families.cox import survival_concordance
+from beamsieve.families.newton import fit_model, with_intercept
+from beamsieve.families.ranks import auc
+from beamsieve.families.registry import FAMILIES
+from beamsieve.r import from_r_frame
+
+TABLE = """{
+  set.seed(3)
+  n <- 400
+  d <- data.frame(a = runif(n, 1, 4), b = rnorm(n), f = factor(sample(c("u", "v", "w"), n, TRUE)), site = rep(1:4, 100))
+  eta <- log(d$a) + 0.5 * d$b + 0.7 * (d$f == "v") - 1
+  d$start <- sample(0:3, n, TRUE)
+  d$stop <- d$start + ceiling(rexp(n, exp(eta + d$site / 2) / 20))
+  d$status <- rbinom(n, 1, 0.8)
+  d$events <- rbinom(n, trials <- sample(1:9, n, TRUE), plogis(eta))
+  d$failures <- trials - d$events
+  d$cost <- rgamma(n, 2, exp(-eta))
+  d$count <- rnbinom(n, 1.5, mu = exp(eta + 1))
+  d$grade <- cut(2 * eta + rlogis(n), c(-Inf, -1, 0, 2, Inf), c("none", "mild", "bad", "worst"), ordered_result = TRUE)
+  d
+}"""
+PRECISE = "control = glm.control(1e-13, 100)"
+GLM, COX = ("response", "deviance", "pearson", "working"), ("martingale", "deviance", "score", "schoenfeld")
+# The family's name, the response, what else the formula has, R's fit of `f`, and the kinds of residual.
+DESIGNS = {
+    "strata": ("cox", "Surv(stop, status)", " + strata(site)", "coxph(f, d, eps = 1e-11)", COX),
+    "start": ("cox", "Surv(start, stop, status)", "", "coxph(f, d, eps = 1e-11)", COX),
+    "both": ("cox", "Surv(start, stop, status)", " + strata(site)", "coxph(f, d, eps = 1e-11)", COX),
+    "trials": ("binomial", "cbind(events, failures)", "", f"glm(f, binomial, d, {PRECISE})", GLM),
+    "gamma": ("gamma", "cost", "", f"glm(f, Gamma('log'), d, {PRECISE})", GLM),
+    "counts": ("negative_binomial", "count", "", f"MASS::glm.nb(f, d, {PRECISE})", GLM),
+    "ordinal": ("ordinal", "grade", "", "MASS::polr(f, d, Hess = TRUE, control = list(reltol = 1e-15))", ()),
+}
+
+
+@pytest.fixture(scope="module")
+def data(r):
+    return from_r_frame(r(TABLE))
+
+
+def fitted_with_judge(design, data, r):
+    family, response, more, call, _ = DESIGNS[design]
+    y = [data[name] for name in response.rstrip(")").rpartition("(")[2].split(", ")]
+    y, arguments = y[0] if len(y) == 1 else tuple(y), {"strata": data["site"]} if more else {}
+    kind = {"cox": BeamFeatSurvival, "ordinal": BeamFeatClassifier}.get(family, BeamFeatRegressor)
+    model = kind(shrinkage=False, max_depth=0, **{} if family == "cox" else {"family": family})
+    model.fit(data[["a", "b", "f"]], y, **arguments)
+    r(TABLE)
+    r(f"f <- {response} ~ {' + '.join(model.r_terms())}{more}; judge <- {call}")
+    return model, y, arguments
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_coefficients_likelihood_errors_and_residuals_are_rs(design, data, r):
+    model, y, arguments = fitted_with_judge(design, data, r)
+    model, count = pickle.loads(pickle.dumps(model)), len(model.formulas())
+    assert count >= 3
+    np.testing.assert_allclose(np.ravel(model.coef_), r(f"tail(coef(judge), {count})"), rtol=2e-5)
+    np.testing.assert_allclose(
+        [*model.log_likelihood_.values()], r("{ l <- logLik(judge); c(l, attr(l, 'df'), nobs(judge)) }"), rtol=1e-9
+    )
+    # Events out of trials allow for any overdispersion.
+    scale = "max(sum(residuals(judge, 'pearson')^2) / df.residual(judge), 1)" if design == "trials" else 1
+    errors = r(f"sqrt({scale} * diag(vcov(judge)))[tail(names(coef(judge)), {count})]")
+    np.testing.assert_allclose([row["std_error"] for row in model.constants_[:count]], errors, rtol=1e-3)
+    for kind in DESIGNS[design][-1]:
+        expected = np.array(r(f"residuals(judge, '{kind}')"))
+        np.testing.assert_allclose(model.residuals(data, y, kind, **arguments), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("design", ["strata", "start", "both"])
+def test_survival_curves_and_concordance_are_coxphs(design, data, r):
+    model, y, arguments = fitted_with_judge(design, data, r)
+    curves = r("summary(survfit(judge, d[1:6, ]), times = c(4, 9), extend = TRUE)$surv")
+    found = model.predict_survival(data[:6], [4, 9], **{name: each[:6] for name, each in arguments.items()})
+    np.testing.assert_allclose(found.values.ravel(), np.ravel(curves, order="F"), rtol=1e-6)
+    assert model.score(data, y, **arguments) == pytest.approx(r("concordance(judge)$concordance")[0])
+
+
+def test_cutpoints_probabilities_and_theta(data, r):
+    model = fitted_with_judge("ordinal", data, r)[0]
+    assert list(model.nuisance_) == list(r("names(judge$zeta)"))
+    assert model.classes_.tolist() == ["none", "mild", "bad", "worst"]
+    np.testing.assert_allclose([*model.nuisance_.values()], r("judge$zeta"), atol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(data), np.array(r("fitted(judge)")), atol=1e-5)
+    assert fitted_with_judge("counts", data, r)[0].nuisance_ == {"theta": pytest.approx(r("judge$theta")[0], rel=1e-6)}
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_formulas_score_as_in_r_and_can_be_searched(design, data, r):
+    family, response, more, call, _ = DESIGNS[design]
+    formulas = [f"{response} ~ {terms}{more}" for terms in ("1", "a + f", "log(a) * b", "ns(a, 3) + f:b + site")]
+    r(TABLE)
+    robjects.globalenv["formulas"] = robjects.StrVector(formulas)
+    judge = "sapply(formulas, function(f) {{ f <- as.formula(f); {}(logLik({})) }})"
+    for metric, function in (("aic", "AIC"), ("aicc", "MuMIn::AICc"), ("bic", "BIC")):
+        # R does not record the number of events in a Cox model without terms.
+        scores = score_candidate_formulas(formulas, data, family, metric)["score"]
+        np.testing.assert_allclose(scores[1:], list(r(judge.format(function, call)))[1:], rtol=1e-8)
+    held_out = score_candidate_formulas(formulas, data, family, "deviance")["score"]
+    assert held_out[2] < held_out[0]
+    pool, required = ["a", "b", "f"], [more[3:]] * bool(more)
+    found = search_formulas(pool, response, data, family=family, required=required, n=4, discover=True, outer_folds=2)
+    assert found.outer["score"].notna().all() and "b" in found.best["formula"][0]
+
+
+def test_strata_that_differ_between_candidates_are_not_compared_silently(data):
+    with pytest.warns(DataWarning, match="different strata"):
+        score_candidate_formulas(["Surv(stop, status) ~ a", "Surv(stop, status) ~ a + strata(site)"], data)
+    with pytest.raises(InputError, match="Move it to `required`"):
+        search_formulas(["a", "strata(site)"], "Surv(stop, status)", data)
+
+
+def test_matched_sets_are_conditional_logistic_regression(r):
+    data = from_r_frame(r("infert"))
+    model = BeamFeatSurvival(required=["spontaneous", "induced"], max_depth=0)
+    model.fit(data[["spontaneous", "induced"]], (np.ones(len(data)), data["case"]), strata=data["stratum"])
+    expected = r("coef(clogit(case ~ spontaneous + induced + strata(stratum), infert))")
+    np.testing.assert_allclose(model.coef_, expected, rtol=1e-6)
+    with pytest.raises(InputError, match="constant within each stratum"):
+        BeamFeatSurvival(required="age").fit(data[["age"]], (np.ones(len(data)), data["case"]), strata=data["stratum"])
+
+
+def test_an_ordinal_rows_influence_is_the_slope_of_the_fit_in_its_weight(rng):
+    design, y, weight = with_intercept(rng.normal(size=(2, 80))), rng.integers(0, 4, 80), np.ones(80)
+
+    def fit(weight):
+        return fit_model(FAMILIES["ordinal"].outcome(y, weight, None), design, ridge=0.0, tolerance=1e-24)
+
+    whole = fit(weight)
+    changes = np.linalg.solve(whole.information(), whole.outcome.influence(design, whole.eta, whole.at))
+    for row in range(6):
+        slope = (fit(weight + 1e-3 * (np.arange(80) == row)).coef - whole.coef)[0, 1:] / 1e-3
+        np.testing.assert_allclose(changes[1:, row], slope, atol=1e-4)
+
+
+def test_overdispersed_counts_have_the_quasi_poisson_errors(rng):
+    x = rng.uniform(0, 1, (500, 1))
+    y = rng.poisson(np.exp(2 + x[:, 0]) * rng.gamma(2, 0.5, 500))
+    model = BeamFeatRegressor(family="poisson", max_depth=0, shrinkage=False).fit(x, y)
+    judge = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit(scale="X2")
+    assert model.constants_[0]["std_error"] == pytest.approx(judge.bse[1], rel=1e-4)
+
+
+ROWS = st.tuples(*(st.integers(0, most) for most in (3, 3, 1, 4, 1)), st.integers(1, 3))
+
+
+@given(st.lists(ROWS, min_size=1, max_size=20))
+def test_weighted_ranks_within_strata_equal_counting_pairs(rows):
+    start, length, event, risk, stratum, weight = np.array(rows).T
+    stop, wins = start + 1 + length, (risk[:, None] > risk) + (risk[:, None] == risk) / 2
+    outlasts = (stop > stop[:, None]) | ((stop == stop[:, None]) & (event == 0))
+    for is_pair, found in (
+        (outlasts & (start < stop[:, None]), survival_concordance(np.c_[stop, event, start, stratum], risk, weight)),
+        (event == 0, auc(event, risk, weight, stratum)),
+    ):
+        pairs = is_pair * (event[:, None] == 1) * (stratum[:, None] == stratum) * np.outer(weight, weight)
+        np.testing.assert_allclose(found, (pairs * wins).sum() / pairs.sum() if pairs.any() else np.nan, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "message"),
+    [
+        (BeamFeatSurvival(), lambda d: (d["stop"], d["start"], d["status"]), "do not stop after they start"),
+        (BeamFeatRegressor(family="binomial"), lambda d: d["events"], "two columns"),
+        (BeamFeatRegressor(family="binomial"), lambda d: (d["events"], d["events"] - 3), "negative or fractional"),
+        (BeamFeatRegressor(family="binomial"), lambda d: (d["events"], 0 * d["events"]), "no failures"),
+        (BeamFeatRegressor(family="gamma"), lambda d: d["count"], "not positive"),
+        (BeamFeatClassifier(family="ordinal"), lambda d: d["grade"].astype(str), "alphabetical"),
+        (BeamFeatClassifier(family="ordinal"), lambda d: pd.Categorical(d["grade"].astype(str)), "alphabetical"),
+    ],
+)
+def test_a_target_that_does_not_suit_the_design_is_refused(data, model, target, message):
+    with pytest.raises(InputError, match=message) as error:
+        model.fit(data[["a", "b"]], target(data))
+    assert error.value.argument == "y"
+
+
+def test_curves_need_strata_that_the_fit_had(data):
+    model = BeamFeatSurvival().fit(data[["a", "b"]], (data["stop"], data["status"]), strata=data[["site", "f"]])
+    with pytest.raises(InputError, match="`strata`"):
+        model.predict_survival(data)
+    with pytest.warns(DataWarning, match="`9, u`"):
+        curves = model.predict_survival(data[:2], [3], strata=pd.DataFrame({"site": [9.0, 1.0], "f": "u"}))
+    assert curves.isna().values.tolist() == [[True], [False]]

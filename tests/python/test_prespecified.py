@@ -1,0 +1,101 @@
+"""The required terms' estimates, and splines among them."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from rpy2 import robjects
+
+import inference
+from beamsieve import BeamFeatClassifier, BeamFeatRegressor, InputError, screen_equation
+from beamsieve.output.required import covariance_of_constants, joint_tests
+
+
+@pytest.fixture
+def trial(rng):
+    X = pd.DataFrame({"arm": rng.choice(list("abc"), 300), "age": rng.normal(60, 9, 300), "u": rng.normal(size=300)})
+    return X, 0.6 * (X["arm"] == "b") + X["age"] / 9 + rng.normal(size=300)
+
+
+def design_of(X):
+    return sm.add_constant(np.column_stack([X["arm"] == "b", X["arm"] == "c", X["age"], X["u"]]).astype(float))
+
+
+@pytest.mark.parametrize("options", [{}, {"parsimony_holdout": 0.5}])
+def test_a_measurements_effects_are_those_of_least_squares_on_every_row_and_column(trial, options):
+    X, y = trial
+    model, judge = BeamFeatRegressor(required="arm", max_depth=0, **options).fit(X, y), sm.OLS(y, design_of(X)).fit()
+    rows = pd.DataFrame(pickle.loads(pickle.dumps(model)).constants_)
+    assert rows["assumes_form"].tolist() == [False, False, True, True] and "u" not in model.formulas()
+    errors = np.maximum(judge.bse, judge.HC3_se)[1:3]
+    np.testing.assert_allclose(rows[["estimate", "std_error"]][:2].T, [judge.params[1:3], errors], rtol=1e-6)
+    table = model.summary().table.set_index("term").loc[model.formulas()[:2]]
+    expected = np.column_stack([rows[["estimate", "low", "high", "p_value"]][:2], model.coef_[:2]])
+    np.testing.assert_allclose(table[["coefficient", "conf_low", "conf_high", "p_value", "in_equation"]], expected)
+    covariance = covariance_of_constants(model.model_)
+    np.testing.assert_allclose(np.sqrt(covariance.diagonal()), rows["std_error"])
+    assert np.linalg.eigvalsh(covariance).min() > 0
+    wald = judge.get_robustcov_results("HC3").f_test(np.eye(5)[1:3])
+    assert np.log(joint_tests(model.model_)["`arm`"]) == pytest.approx(np.log(wald.pvalue), rel=0.1)
+
+
+def test_classes_have_the_usual_errors(trial):
+    X, y = trial
+    model = BeamFeatClassifier(required="arm", max_depth=0).fit(X, y > 7)
+    judge, rows = sm.Logit(1 * (y > 7), design_of(X)).fit(disp=0), pd.DataFrame(model.constants_[:2])
+    np.testing.assert_allclose(rows[["estimate", "std_error"]].T, [judge.params[1:3], judge.bse[1:3]], rtol=1e-5)
+    several = BeamFeatClassifier(required="age").fit(X, np.digitize(y, [6.3, 7.5]))
+    assert [row["name"] for row in several.constants_] == ["0: age", "1: age", "2: age"]
+    assert several.constants_[0]["high"] < 0 < several.constants_[2]["low"]
+
+
+@pytest.mark.parametrize(
+    ("family", "scenario"), [("gaussian", "dose"), ("gaussian", "curved confounder"), ("cox", "product confounder")]
+)
+def test_intervals_cover_where_the_equations_own_do_not(family, scenario):
+    found = pd.DataFrame([inference.required(family, scenario, 300, seed) for seed in range(60)]).mean()
+    assert found["covered"] >= 0.9 and found["covered"] > found["covered by the equation's"]
+    assert found["log width"] < np.log(1.2)
+
+
+def test_a_column_that_restates_the_treatment_is_not_adjusted_for(rng):
+    site = np.arange(400) % 10
+    X = pd.DataFrame({"treated": site % 2, "site": [f"s{k}" for k in site], "u": rng.normal(size=400)})
+    model = BeamFeatRegressor(required="treated").fit(X.assign(twin=2.0 * X["treated"]), X["treated"] + X["u"] / 9)
+    assert model.constants_[0]["estimate"] == pytest.approx(1)
+    assert "not adjusted for `site`, `twin`" in " ".join(model.summary().statement)
+
+
+def test_a_separating_term_has_no_finite_interval(rng):
+    X = pd.DataFrame({"rare": np.arange(100) < 6, "u": rng.normal(size=100)})
+    model = BeamFeatClassifier(required="rare").fit(X, X["rare"] | (rng.random(100) < 0.4))
+    row = pickle.loads(pickle.dumps(model)).constants_[0]
+    assert (row["low"], row["high"]) == (-np.inf, np.inf) and np.isnan(row["p_value"])
+
+
+@pytest.mark.parametrize(
+    ("text", "in_r"),
+    [
+        *((text, text) for text in ("ns(x, 4)", "bs(x, df = 5)", "bs(x, knots = 3, degree = 1)", "poly(x, 3)")),
+        *((text, text) for text in ("splines::ns(log(x), df = 3)", "ns(x - 2, knots = 1, Boundary.knots = c(0, 4))")),
+        ("rcs(x, 4)", "ns(x, knots = quantile(x, c(0.35, 0.65)), Boundary.knots = quantile(x, c(0.05, 0.95)))"),
+    ],
+)
+def test_a_required_spline_fits_as_rs_does(text, in_r, rng, r):
+    X = pd.DataFrame({"x": rng.uniform(1, 9, 200).round(1)})
+    y = np.sqrt(X["x"]) + rng.normal(size=200)
+    model = BeamFeatRegressor(required=text, errors="constant", max_depth=0).fit(X, y)
+    robjects.globalenv["x"], robjects.globalenv["y"] = map(robjects.FloatVector, (X["x"], y))
+    np.testing.assert_allclose(model.predict(X), r(f"fitted(lm(y ~ {in_r}))"), atol=1e-7)
+    np.testing.assert_allclose(model.predict(X), r(f"fitted(lm(y ~ {' + '.join(model.r_terms())}))"), atol=1e-7)
+    assert len(screen_equation(model.equation(), X, y)) == len(model.formulas())
+
+
+@pytest.mark.parametrize(
+    "text", ["ns(arm, 3)", "ns(age, 0)", "ns(age, df = u)", "rcs(flag, 4)", "ns(age, by = 1)", "ns()"]
+)
+def test_a_spline_that_cannot_be_built_is_refused(trial, text):
+    with pytest.raises(InputError, match="`required`"):
+        BeamFeatRegressor(required=text).fit(trial[0].assign(flag=np.arange(300) % 2), trial[1])

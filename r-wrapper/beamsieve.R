@@ -38,10 +38,12 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
     ), argument = borrowed[1])
   }
   prepared <- model_rows(formula, data, family, rlang::enquo(weights), rlang::enquo(groups))
+  refuse_bare_column(substitute(alist(...))[["required"]], data, parent.frame())
   options <- list(...)
   if ("random_state" %in% names(options)) options$random_state <- settle_seed(options$random_state)
   options$template <- template_text(options[["template"]], prepared$blueprint, data)
   if (rlang::is_formula(options[["required"]])) options$required <- labels(stats::terms(options$required))
+  refuse_hidden_copies(names(options[["monotone"]]), prepared$blueprint)
   blueprint <- replayable_blueprint(prepared$blueprint, prepared$data)
   # The equation is of the events, and of no time.
   target <- if (inherits(prepared$response, "Surv")) quote(y) else blueprint$response
@@ -58,6 +60,27 @@ beamsieve <- function(formula, data, ..., family = NULL, weights = NULL, groups 
   fit$data <- prepared$data
   fit$call <- match.call()
   fit
+}
+
+refuse_bare_column <- function(required, data, env, call = rlang::caller_env()) {
+  name <- if (is.name(required)) as.character(required) else ""
+  if (name %in% names(data) && !exists(name, env)) {
+    refuse("{.arg required} takes text or a formula, such as {.code ~ {name}}.", call, "required")
+  }
+}
+
+# The core takes a computed predictor for a column of its own, and could not hold it monotone in what it reads.
+refuse_hidden_copies <- function(monotone, blueprint, call = rlang::caller_env()) {
+  read <- lapply(blueprint$predictors, all.vars)
+  for (name in intersect(monotone, names(read))) {
+    copies <- setdiff(names(Filter(function(columns) any(columns %in% read[[name]]), read)), monotone)
+    if (length(copies)) {
+      refuse(c(
+        "{.arg monotone} holds {.code {name}}, but not {.code {copies}}, which read{?s/} the same column.",
+        i = "Drop {.code {copies}} from {.arg formula}, since the search finds its own transforms, or name it too."
+      ), call, "monotone")
+    }
+  }
 }
 
 # In R a template may also be a formula or a call. A column that it names must not pass for a constant.

@@ -37,7 +37,8 @@ read_family <- function(family, response, call) {
   is_known <- !is_survival || attr(response, "type") %in% c("right", "counting")
   if (is_survival != (known$targets[[family]] == "survival") || !is_known) {
     times <- "{.code Surv(time, status)} or {.code Surv(start, stop, status)}"
-    refuse(paste0("{.arg family} {.val {known$defaults[['survival']]}} goes with right-censored times: ", times, "."), call)
+    problem <- "{.arg family} {.val {known$defaults[['survival']]}} goes with right-censored times: "
+    refuse(paste0(problem, times, "."), call)
   }
   family
 }

@@ -93,7 +93,9 @@ pack_strata <- function(blueprint, data, call, given = NULL) {
   parts <- parts[!rlang::names2(parts) %in% c("shortlabel", "sep")]
   if ("na.group" %in% names(parts)) refuse("{.arg formula} cannot use {.code na.group}. Use {.fn addNA}.", call)
   columns <- if (is.null(given)) lapply(parts, evaluate_in, data, blueprint$env, call, "data") else data.frame(given)
-  if (length(columns)) pack_table(stats::setNames(columns, paste("strata", seq_along(columns))), NROW(columns[[1]]), call)
+  if (length(columns)) {
+    pack_table(stats::setNames(columns, paste("strata", seq_along(columns))), NROW(columns[[1]]), call)
+  }
 }
 
 total_offset <- function(blueprint, data, call) {
@@ -119,7 +121,9 @@ read_extra <- function(quosure, name, data, call) {
 }
 
 read_extras <- function(weights, groups, data, call) {
-  extras <- list(weights = read_extra(weights, "weights", data, call), groups = read_extra(groups, "groups", data, call))
+  extras <- list(
+    weights = read_extra(weights, "weights", data, call), groups = read_extra(groups, "groups", data, call)
+  )
   packed <- list(
     sample_weight = pack_column(extras$weights$value, "weights", call),
     groups = pack_column(plain_labels(extras$groups$value), "groups", call)

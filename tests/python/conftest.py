@@ -97,7 +97,7 @@ def fitted(request, messy):
             pd.cut(y, [-99, 22, 32, 99], labels=["low", HOSTILE, "high"]),
         ),
         "proportion": (
-            BeamFeatRegressor(family="binomial", required="ns(`dose (mg/kg)`, Boundary.knots = c(1, 6), knots = 3)"),
+            BeamFeatRegressor(family="binomial", required=("ns(`dose (mg/kg)`, Boundary.knots = c(1, 6), knots = 3)",)),
             (y.round(), 80 - y.round()),
         ),
         "cox": (BeamFeatSurvival(), (y.max() - y, np.arange(600) % 4 > 0)),

@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from rpy2 import robjects
+from scipy.special import logsumexp
 
 from beamsieve import (
     BeamFeatClassifier,
@@ -19,6 +20,7 @@ from beamsieve import (
     score_candidate_formulas,
     search_formulas,
 )
+from beamsieve.certify.ftest import Null
 from beamsieve.families.cox import survival_concordance
 from beamsieve.families.newton import fit_model, with_intercept
 from beamsieve.families.ranks import auc
@@ -140,6 +142,38 @@ def test_matched_sets_are_conditional_logistic_regression(r):
     np.testing.assert_allclose(model.coef_, expected, rtol=1e-6)
     with pytest.raises(InputError, match="constant within each stratum"):
         BeamFeatSurvival(required="age").fit(data[["age"]], (np.ones(len(data)), data["case"]), strata=data["stratum"])
+
+
+def test_a_column_that_sets_were_matched_on_is_not_certified(r):
+    data = from_r_frame(r("infert"))
+    X, y = data[["spontaneous", "induced", "parity", "education"]], (np.ones(len(data)), data["case"])
+    report = BeamFeatSurvival().fit(X, y, strata=data["stratum"]).column_report_
+    assert {row["column"] for row in report if row["certified"]} == {"spontaneous", "induced"}
+    with pytest.warns(DataWarning, match="several cases"):
+        BeamFeatSurvival().fit(X, y, strata=data["stratum"] // 2)
+    with pytest.raises(InputError, match="`strata` takes a value for each row"):
+        BeamFeatSurvival().fit(X, y, strata="education")
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(200) // 2, np.arange(200)])
+def test_tests_within_matched_pairs_keep_their_level(groups):
+    """However much the pairs differ, the test is as exact as one of the differences within them."""
+    rng, strata, p_values = np.random.default_rng(0), np.arange(200) // 2, []
+    y = np.column_stack([np.ones(200), np.arange(200) % 2, np.zeros(200), strata])
+    null = Null(fit_model(FAMILIES["cox"].outcome(y, None, None), np.ones((1, 200))), groups)
+    for _ in range(1000):
+        values = rng.normal(size=(3, 200)) + 5 * rng.normal(size=(3, 100))[:, strata]
+        p_values.append([null.alone(values[None])[0], null.jointly(values)])
+    assert np.mean(np.less(p_values, 0.1), axis=0) == pytest.approx(0.1, abs=0.03)
+
+
+@given(st.integers(0, 99), st.floats(0, 1e5), st.booleans())
+def test_no_wild_cox_fit_seems_better_than_it_is(seed, size, has_strata):
+    rng = np.random.default_rng(seed)
+    time, strata, eta = rng.random(30), rng.integers(0, 1 + 2 * has_strata, 30), size * rng.normal(size=30)
+    y = np.column_stack([time, np.ones(30), np.zeros(30), strata])[:, : 2 + 2 * has_strata]
+    exact = 2 * sum(logsumexp(eta[(time >= t) & (strata == s)]) - own for t, s, own in zip(time, strata, eta))
+    assert FAMILIES["cox"].outcome(y, None, None).expand(eta[None]).deviance >= exact * (1 - 1e-3)
 
 
 def test_an_ordinal_rows_influence_is_the_slope_of_the_fit_in_its_weight(rng):

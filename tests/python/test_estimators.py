@@ -69,7 +69,8 @@ def test_pickle_keeps_everything(messy):
         ("required", ["nothing"]), ("selection_holdout", 1), ("target_fdr", 10), ("selection_correction", "holm"),
         ("input_test", "yes"), ("parsimony", "backward"), ("parsimony_tol", -1), ("parsimony_penalty", np.nan),
         ("parsimony_alpha", 5), ("parsimony_holdout", 0), ("certify_test", "joint"), ("shrinkage", 0.5), ("n_jobs", 0),
-        ("random_state", "x"), ("verbose", -1), ("family", "tweedie"), ("monotone", [1]), ("monotone", {"x0": 2}), ("units", 3), ("outliers", "drop"),
+        ("random_state", "x"), ("verbose", -1), ("family", "tweedie"),
+        ("monotone", [1]), ("monotone", {"x0": 2}), ("units", 3), ("outliers", "drop"),
     ],
 )  # fmt: skip
 def test_a_bad_option_is_named(product_data, name, value):

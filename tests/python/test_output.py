@@ -12,6 +12,7 @@ import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import mathtext, pyplot
+from matplotlib.collections import PathCollection
 
 import beamsieve
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor

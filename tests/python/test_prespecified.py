@@ -46,9 +46,47 @@ def test_classes_have_the_usual_errors(trial):
     model = BeamFeatClassifier(required="arm", max_depth=0).fit(X, y > 7)
     judge, rows = sm.Logit(1 * (y > 7), design_of(X)).fit(disp=0), pd.DataFrame(model.constants_[:2])
     np.testing.assert_allclose(rows[["estimate", "std_error"]].T, [judge.params[1:3], judge.bse[1:3]], rtol=1e-5)
-    several = BeamFeatClassifier(required="age").fit(X, np.digitize(y, [6.3, 7.5]))
-    assert [row["name"] for row in several.constants_] == ["0: age", "1: age", "2: age"]
-    assert several.constants_[0]["high"] < 0 < several.constants_[2]["low"]
+    several = BeamFeatClassifier(required="age", max_depth=0).fit(X, classes := np.digitize(y, [6.3, 7.5]))
+    judge, rows = sm.MNLogit(classes, design_of(X)).fit(disp=0), pd.DataFrame(several.constants_)
+    assert rows["name"].tolist() == ["1: age", "2: age"]
+    np.testing.assert_allclose(rows[["estimate", "std_error"]].T, [judge.params[3], judge.bse[3]], rtol=1e-4)
+    table = several.summary().table.query("role == 'required'")
+    assert table["coefficient"].tolist() == [0, *rows["estimate"]]
+
+
+@pytest.mark.parametrize(
+    ("required", "in_r", "names"),
+    [
+        (["z", "z:age"], "z * age + arm", ["z", "z:age"]),
+        ("z*age", "z * age + arm", ["z:age"]),
+        (["arm", "z", "arm:z"], "arm * z + age", ["armb", "armc", "z", "armb:z", "armc:z"]),
+        ("z:poly(age, 2, raw = TRUE)", "z * (age + I(age^2)) + arm", ["z:age", "z:I(age^2)"]),
+        (["I(age/10)", "I(-z)"], "I(age/10) + I(-z) + arm", ["I(age/10)", "I(-z)"]),
+        ("log2(age)", "log2(age) + z + arm", ["log2(age)"]),
+        ("age / (1 + z)", "I(age / (1 + z)) + arm", ["I(age/(1 + z))"]),
+    ],
+)
+def test_required_terms_mean_what_they_do_in_r(trial, rng, r, required, in_r, names):
+    X = trial[0].drop(columns="u").assign(z=rng.integers(0, 2, 300))
+    y = trial[1] + X["z"] / 2
+    model = BeamFeatRegressor(required=required).fit(X, y)
+    robjects.globalenv["arm"] = robjects.StrVector(X["arm"])
+    for name, values in (("age", X["age"]), ("z", X["z"]), ("y", y)):
+        robjects.globalenv[name] = robjects.FloatVector(values)
+    expected = dict(zip(r(f"names(fitted <- coef(lm(y ~ {in_r})))"), r("fitted")))
+    found = [row["estimate"] for row in model.constants_ if not row["assumes_form"]]
+    np.testing.assert_allclose(found, [expected[name] for name in names], rtol=1e-6)
+
+
+@pytest.mark.parametrize("lone", ["_", "z"])
+def test_a_level_of_one_row_is_no_reference_and_joins_none(trial, lone):
+    X, y = trial
+    X.loc[0, "arm"], y[0] = lone, y[0] + 2
+    model, judge = BeamFeatRegressor(required="arm", max_depth=0).fit(X, y), sm.OLS(y[1:], design_of(X[1:])).fit()
+    rows = pd.DataFrame(model.constants_).query("not assumes_form")
+    assert rows["name"].tolist() == ['(arm == "b")', '(arm == "c")']
+    errors = np.maximum(judge.bse, judge.HC3_se)[1:3]
+    np.testing.assert_allclose(rows[["estimate", "std_error"]].T, [judge.params[1:3], errors], rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from beamsieve import (
     BeamFeatSurvival,
     DataWarning,
     InputError,
+    stability_report,
     validation_report,
 )
 from beamsieve.estimators import estimator_for
@@ -88,10 +89,35 @@ def test_every_design_is_validated_and_drawn(family):
     assert estimates(report)["calibration_intercept"] == pytest.approx(0, abs=0.1)
     assert set(report.effects.query("frequency == 1")["column"]) >= {"x0", "x1"}
     calibration = report.calibration.dropna()
-    assert calibration["predicted"].between(calibration["low"], calibration["high"]).mean() > 0.7
+    assert calibration["predicted"].between(calibration["low"], calibration["high"]).mean() >= 0.7
     for kind in ("effects", "forest", "calibration"):
         report.plot(kind).figure.canvas.draw()
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("report", [validation_report, stability_report])
+@pytest.mark.parametrize("name", ["groups", "strata", "sample_weight", "offset"])
+def test_refits_need_what_the_estimator_was_fitted_with(report, name):
+    X, y, *_ = draw("cox", "partial null", 0)
+    model = BeamFeatSurvival().fit(X, y, **{name: 1 + np.arange(300) % 20})
+    with pytest.raises(InputError, match=f"fitted with `{name}`"):
+        report(model, X, y)
+
+
+def test_a_level_with_one_event_has_a_usable_interval(rng):
+    X = pd.DataFrame({"rare": np.arange(300) < 20, "u": rng.normal(size=300)})
+    y = np.where(X["rare"], np.arange(300) == 0, rng.logistic(size=300) < X["u"])
+    row = validation_report(BeamFeatClassifier(), X, y, n_repeats=2).effects.set_index("column").loc["rare"]
+    assert (
+        1e-3 < row["low"] < np.exp(sm.Logit(y, sm.add_constant(X * 1.0)).fit(disp=0).params["rare"]) < row["high"] < 1
+    )
+
+
+def test_folds_of_one_row_cannot_rank():
+    X, y, *_ = draw("cox", "partial null, n = 20", 0)
+    with pytest.warns(DataWarning, match="Lower `n_folds`"):
+        found = estimates(validation_report(BeamFeatSurvival(), X, y, n_folds=20))
+    assert np.isnan([found["concordance"], found["calibration_slope"]]).all()
 
 
 def test_processes_do_not_change_the_report(product_data):

@@ -49,7 +49,7 @@ test_that("residuals, deviance, weights and the model matrix are those of glm an
   fit <- beamsieve(survival::Surv(time, status) ~ a + b, data)
   judge <- survival::coxph(formula(fit), data)
   expect_equal(residuals(fit, "deviance"), unname(residuals(judge, "deviance")), tolerance = 1e-5)
-  expect_error(residuals(fit, "schoenfeld"), "`type`", class = "beamsieve_input_error")
+  expect_error(residuals(fit, "partial"), "`type`", class = "beamsieve_input_error")
 })
 
 test_that("model.frame has the searched columns in the rows used, which go by their names", {

@@ -72,3 +72,17 @@ test_that("groups take a bare name in the formula loop", {
   folds <- search_formulas(c("wt", "hp"), "mpg", mtcars, groups = carb, outer_folds = 3, n = 3)$folds
   expect_true(all(tapply(folds, mtcars$carb, function(own) length(unique(own))) == 1))
 })
+
+test_that("required terms mean what they do in a model formula", {
+  fit <- suppressWarnings(beamsieve(mpg ~ factor(cyl) + am, mtcars, required = ~ factor(cyl) * I(am / 10)))
+  judge <- lm(mpg ~ factor(cyl) * I(am / 10), mtcars)
+  expect_equal(fit$constants$estimate[1:5], unname(coef(judge)[-1]), tolerance = 1e-6)
+  expect_equal(unname(fitted(lm(formula(fit), mtcars))), unname(fitted(judge)))
+  expect_error(beamsieve(mpg ~ ., mtcars, required = am), "takes text or a formula")
+  expect_error(beamsieve(mpg ~ wt, mtcars, required = "am"), "right side of `formula`")
+  expect_error(beamsieve(mpg ~ ., mtcars, required = ~ factor(am)), "make that column first")
+})
+
+test_that("a computed copy cannot escape a monotone column", {
+  expect_error(beamsieve(mpg ~ hp + log(hp), mtcars, monotone = c(hp = -1)), "but not `log\\(hp\\)`")
+})

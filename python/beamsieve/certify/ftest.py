@@ -27,8 +27,9 @@ class Null:
 
     def __init__(self, fit: Fit, groups: Array | None, most_freedom: float | None = None) -> None:
         self.groups, self.weight, self.most_freedom = groups, fit.at.weight, most_freedom
-        self.root = np.sqrt(self.weight)
-        self.basis = whitener(design := fit.design * self.root) @ design
+        self.root, self.outcome = np.sqrt(self.weight), fit.outcome
+        design = fit.outcome.within_strata(fit.design, self.weight) * self.root
+        self.basis = whitener(design, self.weight.sum()) @ design
         residual = fit.residual / np.where(self.root > 0, self.root, np.inf)
         residual -= residual @ self.basis.T @ self.basis
         # What an exact fit leaves is rounding error, which follows the terms and is no evidence.
@@ -41,6 +42,20 @@ class Null:
     def _mass(self) -> Array:
         return sum_by_group(self.weight, self.groups) + TINY
 
+    @cached_property
+    def _leverage_of_strata(self) -> Array | float:
+        """A stratum that lies in one group takes nothing from that group's total."""
+        if (strata := self.outcome.strata) is None:
+            return 0.0
+        units = np.arange(len(strata)) if self.groups is None else self.groups
+        cells = np.unique(units * len(units) + strata, return_inverse=True)[1]
+        shares = np.bincount(cells, self.weight)[cells] / (np.bincount(strata, self.weight)[strata] + TINY)
+        return sum_by_group(self.weight * shares * (shares < 1 - RANK), self.groups) / self._mass
+
+    @cached_property
+    def _leverage_of_null(self) -> Array:
+        return self._leverage(self.basis) + self._leverage_of_strata
+
     def _totals(self, values: Array) -> Array:
         """The part of each row of `values` that lies along each group's mean."""
         return values if self.groups is None else sum_by_group(values * self.root, self.groups) / np.sqrt(self._mass)
@@ -51,7 +66,7 @@ class Null:
 
     def partial(self, features: Array) -> Array:
         """The features on the rescaled rows, less what the null's terms reproduce."""
-        scaled = (features * self.root).reshape(-1, len(self.root))
+        scaled = (self.outcome.within_strata(features, self.weight) * self.root).reshape(-1, len(self.root))
         return (scaled - scaled @ self.basis.T @ self.basis).reshape(features.shape)
 
     def alone(self, features: Array, evenly: bool = True) -> Array:
@@ -112,6 +127,8 @@ class Null:
         tested = np.concatenate([partial, np.sqrt(typical) * self.basis])
         scores = np.concatenate([sum_by_group(tested * residual, self.groups) for residual in self.residual])
         scores /= np.abs(scores).max() + TINY
+        statistic = (scores.sum(axis=1) ** 2).sum()
+        scores /= np.sqrt(1 - self._leverage_of_strata)
         own = (scores**2).sum(axis=0)
         if len(scores) > len(own):
             pairs = scores.T @ scores - np.diag(own)
@@ -122,7 +139,7 @@ class Null:
             third = 8 * ((gram @ gram * gram).sum() - 3 * (gram @ scores * scores).sum(axis=0) @ own + 2 * own**2 @ own)
         if not variance > RANK * own.sum() ** 2:
             return 1.0
-        excess = ((scores.sum(axis=1) ** 2).sum() - own.sum()) / np.sqrt(variance)
+        excess = (statistic - own.sum()) / np.sqrt(variance)
         freedom = 8 / max(third / variance**1.5, 0.01) ** 2
         return float(chdtrc(freedom, max(freedom + excess * np.sqrt(2 * freedom), 0.0)))
 
@@ -133,7 +150,7 @@ class Null:
         size = shares.sum(axis=1) + TINY
         shares /= size[:, None]
         # A unit that carries most of the features fits itself, whatever its mean does.
-        spare = np.maximum(1 - np.maximum(leverage + self._leverage(self.basis), shares), RANK)
+        spare = np.maximum(1 - np.maximum(leverage + self._leverage_of_null, shares), RANK)
         covariance = np.zeros((len(tested), count, count))
         for error in errors.swapaxes(0, 1):
             scores = sum_by_group(tested * error[:, None], self.groups)

@@ -40,6 +40,11 @@ def on_one_axis(y: Array) -> tuple[Array, Array | None]:
     return ends, starts
 
 
+def has_sets_of_several_cases(y: Array) -> bool:
+    """Whether every row has one time, as in a matched study, and some stratum has more than one event."""
+    return not np.ptp(y[:, TIME]) and bool(np.bincount(y[:, STRATUM].astype(int), y[:, EVENT]).max() > 1)
+
+
 def survival_concordance(y: Array, risk: Array, weight: Array | None = None) -> float:
     time, start = on_one_axis(y)
     return concordance(time, y[:, EVENT], risk, start, weight)
@@ -105,12 +110,12 @@ class Cox(Outcome):
         """The linear predictor less its stratum's highest, the weighted risks, and their sum at each death."""
         linear = eta[0] + self.offset
         if not self._is_staggered:
-            linear = np.maximum(linear - linear.max(), -600)
-            return linear, (risk := self.weight * np.exp(linear)), self._at_risk(risk)
-        highest = np.maximum.reduceat(linear[self._order], self._stratum_starts)
-        risk = self.weight * np.exp(linear := np.maximum(linear - highest[self._stratum], -600))
-        # Rounding must not take a sum below the risk of the row that dies.
-        return linear, risk, np.maximum(self._at_risk(risk), (1 - self._fraction) * risk[self._deaths])
+            linear = linear - linear.max()
+            return linear, (risk := self.weight * np.exp(np.maximum(linear, -600))), self._at_risk(risk)
+        linear = linear - np.maximum.reduceat(linear[self._order], self._stratum_starts)[self._stratum]
+        risk = self.weight * np.exp(np.maximum(linear, -600))
+        # A sum that is lost in rounding must err upwards, or a wild fit would seem a good one.
+        return linear, risk, np.maximum(self._at_risk(risk), float(np.finfo(np.longdouble).eps) * 100 * risk.sum())
 
     def expand(self, eta: Array) -> Expansion:
         linear, risk, denominator = self._risks(eta)
@@ -158,12 +163,16 @@ class Cox(Outcome):
     def informative(self) -> Array:
         return self._events_passed > (self._events_missed if self._is_staggered else 0)
 
+    @property
+    def strata(self) -> Array | None:
+        return self._stratum if self._is_staggered and len(self._stratum_starts) > 1 else None
+
     def absorbs(self, values: Array) -> Array:
-        if not self._is_staggered:
+        if self.strata is None:
             return super().absorbs(values)
         ordered = values[:, self._order]
         low, high = (bound.reduceat(ordered, self._stratum_starts, axis=1) for bound in (np.minimum, np.maximum))
-        return (low == high).all(axis=1) & (len(self._stratum_starts) > 1)
+        return (low == high).all(axis=1)
 
     @property
     def n_effective(self) -> int:

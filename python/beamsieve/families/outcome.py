@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, sum_by_group
 
 
 class Expansion(NamedTuple):
@@ -130,6 +130,17 @@ class Outcome:
         """Marks the rows that the likelihood depends on."""
         return np.ones(self.n, dtype=bool)
 
+    @property
+    def strata(self) -> Array | None:
+        """Each row's code from 0, if there are several."""
+        return None
+
+    def within_strata(self, values: Array, weight: Array) -> Array:
+        """Less each stratum's mean, which its own baseline takes up."""
+        if (strata := self.strata) is None:
+            return values
+        return values - (sum_by_group(values * weight, strata) / (sum_by_group(weight, strata) + 1e-300))[..., strata]
+
     def absorbs(self, values: Array) -> Array:
         """Marks the rows of `values` that the likelihood cannot see, since they are constant in each stratum."""
         return np.zeros(len(values), dtype=bool)
@@ -171,6 +182,11 @@ class LogLinked(Outcome):
 
     def precision(self, eta: Array) -> float:
         return 1e-3 * float(self.y.std() / np.exp((eta[0] + self.offset).max()))
+
+
+def against_first(slopes: Array) -> Array:
+    """Several classes' scores as log odds against the first class."""
+    return slopes if len(slopes) == 1 else slopes[1:] - slopes[0]
 
 
 def pearson(at: Expansion) -> float:

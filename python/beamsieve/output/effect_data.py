@@ -7,10 +7,11 @@ import pandas as pd
 
 from ..base.arrays import Array
 from ..errors import InputError
+from ..families.outcome import against_first
 from ..model import INTERVAL_LEVEL, Model
 from ..table.encoding import Table
 from ..terms.tree import reads
-from .effects import Axis, against_first, average_values, axis_of, epoch, rug_of, settings, shown
+from .effects import Axis, average_values, axis_of, epoch, rug_of, settings, shown
 from .picture import Picture
 
 MOST_PANELS, MOST_CONTRASTS = 16, 40

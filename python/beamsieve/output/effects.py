@@ -84,11 +84,6 @@ def average_values(terms: Sequence[Term], rows: Columns, moved: dict[int, Array]
     return means
 
 
-def against_first(slopes: Array) -> Array:
-    """Several classes' scores as log odds against the first class."""
-    return slopes if len(slopes) == 1 else slopes[1:] - slopes[0]
-
-
 def shown(source: Source, values: Array) -> Array:
     """Dates as years, for a plot."""
     return 1970 + values / DAYS_A_YEAR if source.kind == "date" else values

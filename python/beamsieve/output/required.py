@@ -68,6 +68,8 @@ def required_statement(model: Model) -> list[str]:
         "for the other columns by double selection, and holds although the other terms were searched for. "
         "`in_equation` is the coefficient that predicts beside the printed terms."
     ]
+    if model.classes is not None and len(model.slopes) > 1:
+        lines[0] += f" Estimates are log odds against {listing(model.classes[:1])}."
     if given.unadjusted:
         lines[0] += f" They are not adjusted for {listing(given.unadjusted)}, from which a required term follows."
     if tests := joint_tests(model):

@@ -91,7 +91,9 @@ def _with_required(table: pd.DataFrame, effects: Sequence[RequiredEffect], level
     names = ["coefficient", "std_error", "conf_low", "conf_high", "p_value"]
     printed = table["coefficient"].where(is_required)
     table = table.reindex(columns=list(dict.fromkeys([*table, *names])))
-    table.loc[is_required, names] = [[row.estimate, row.std_error, *row.limits(level), row.p_value] for row in effects]
+    rows = [[row.estimate, row.std_error, *row.limits(level), row.p_value] for row in effects]
+    # Several classes are compared with the first.
+    table.loc[is_required, names] = [[0.0, *[np.nan] * 4]] * (is_required.sum() - len(rows)) + rows
     if "assumes_form" in table:
         table["assumes_form"] = ~is_required
     return table.assign(in_equation=printed)

@@ -12,7 +12,7 @@ from ..base import checks
 from ..base.arrays import Array
 from ..base.limits import MAX_REFITS, MIN_ROWS
 from ..base.runtime import arithmetic
-from ..errors import InputError, quietly
+from ..errors import DataWarning, InputError, quietly, warn
 from ..families.cox import STRATUM
 from ..fit.assemble import fit_on_sample
 from ..fit.gaps import fitted_rows
@@ -135,6 +135,10 @@ def cross_validate(
     with arithmetic():
         scorer = Scorer(model, y, outcome.weight, outcome.offset, units)
         scores = scorer.table(own, level, options.random_state)
+        if np.isnan(scores["estimate"][0]):
+            warn(
+                f"No fold has two rows to compare, so there is no {scores['metric'][0]}. Lower `n_folds`.", DataWarning
+            )
         beside = (
             scorer.table(plain, level, options.random_state)
             if plain

@@ -15,10 +15,11 @@ from scipy.special import stdtrit
 from ..base.arrays import RANK, Array, row_dots, standardise
 from ..certify.scope import TEMPLATE
 from ..families.newton import fit_model, solve, with_intercept
+from ..families.outcome import against_first
 from ..forms.fitting import RELATIVE
 from ..model import Model
 from ..output.effect_data import curve_table, effect_classes
-from ..output.effects import Axis, against_first, average_values, axis_of, settings
+from ..output.effects import Axis, average_values, axis_of, settings
 from ..rows.sample import Sample
 from ..selection.adjustment import adjustment, plain_terms
 from ..terms.tree import Term
@@ -27,6 +28,7 @@ from .scores import finite_mean
 MOST_COLUMNS = 500
 AVERAGED_ROWS = 20_000
 STEPS = 15
+BOUNDING_RIDGE = 1.0  # a standard normal prior on standardised terms, where some separate the outcomes
 
 
 class Effect(NamedTuple):
@@ -69,6 +71,8 @@ class _Adjusted:
         self.terms, self.values, outcome = terms, values, sample.outcome
         scaled, _, self.spreads = standardise(values)
         self.fit = fit_model(outcome, with_intercept(scaled), tolerance=1e-6)
+        if self.fit.unbounded().any():
+            self.fit = fit_model(outcome, self.fit.design, ridge=BOUNDING_RIDGE, tolerance=1e-6)
         self.freedom = max(outcome.n - len(self.fit.design), 1)
         self.covariance = solve(information := self.fit.information(), np.eye(len(information)))
         self.covariance *= outcome.dispersion(self.fit.at, self.freedom)

@@ -9,7 +9,7 @@ from ..base.arrays import Array
 from ..base.parallel import run_tasks
 from ..base.runtime import arithmetic
 from ..certify.scope import DEPENDENT
-from ..errors import DataWarning, DependenceWarning, InputError, quietly, warn
+from ..errors import DataWarning, DependenceWarning, InputError, listing, quietly, warn
 from ..fit.assemble import fit_on_sample
 from ..fit.options import Options
 from ..model import Model
@@ -25,7 +25,16 @@ class Resample(NamedTuple):
 
 
 def training_of(function: str, estimator: Any, X: Any, y: Any, fit_arguments: dict[str, Any]) -> Training:
-    return refuse_other_estimators(estimator)._training(X, y, **checks.keywords(function, fit_arguments, ROW_ARGUMENTS))
+    """No model keeps its rows' arguments, and refits without them would be of another procedure."""
+    arguments = checks.keywords(function, fit_arguments, ROW_ARGUMENTS)
+    if (model := getattr(refuse_other_estimators(estimator), "model_", None)) is not None:
+        used = {"sample_weight": model.evidence.is_weighted, "groups": model.evidence.rows.groups}
+        used |= {"strata": model.strata, model.offset_name: model.offset_name}
+        if lacking := [name for name in ROW_ARGUMENTS if used.get(name) and name not in arguments]:
+            raise InputError(
+                f"The estimator was fitted with {listing(lacking)}, so pass `{function}` the same, or None.", lacking[0]
+            )
+    return estimator._training(X, y, **arguments)
 
 
 def refuse_other_estimators(estimator: Any) -> Any:

@@ -88,9 +88,10 @@ class Scorer:
 
     def _of_survival(self, found: Predictions, y: Array, weight: Array, offset: Array) -> dict[str, float]:
         within = staggered(y, found.folds[0]) if np.ptp(found.folds) else y
+        concordance = survival_concordance(within, found.spread[0] + offset, weight)
         return {
-            "concordance": survival_concordance(within, found.spread[0] + offset, weight),
-            SLOPE: _slope(Cox(within, weight, offset), found.spread[0]) if y[:, EVENT].any() else np.nan,
+            "concordance": concordance,
+            SLOPE: np.nan if np.isnan(concordance) else _slope(Cox(within, weight, offset), found.spread[0]),
             INTERCEPT: np.log(weight @ y[:, EVENT] / (weight @ np.exp(found.link[0]))),
         }
 

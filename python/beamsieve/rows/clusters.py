@@ -131,6 +131,7 @@ def hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Ter
     read = [j for term in (*path, *equation) for j in reads(term)]
     kept = list(dict.fromkeys([*read, *range(len(table.sources))]))[:MAX_COLUMNS]
     values, owners = ranked(np.array([table[j] for j in kept])), np.take(table.sources, kept)
+    values = sample.outcome.within_strata(values, sample.outcome.weight)
     fits = {terms: sample.fit(terms) for terms in [*(tuple(path[:k]) for k in (0, 1, 2, 4, 8, None)), tuple(equation)]}
     for clusters in suspects[:MAX_EXAMINED]:
         # A search can fit a few means by luck, so its terms must beat a random intercept and must not read a label.

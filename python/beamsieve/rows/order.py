@@ -144,7 +144,7 @@ def ordered_dependence(sample: Sample, equation: Sequence[Term]) -> bool:
         return False
     kept = largest(_autocorrelations(standardise(features := table.matrix())[0])[:, 0], MAX_COLUMNS)
     series = np.vstack([target, np.nan_to_num(table.coded(sorted({table.sources[j] for j in kept})))])
-    features, ranks = ranked(features[kept]), ranked(target)
+    features, ranks = sample.outcome.within_strata(ranked(features[kept]), sample.outcome.weight), ranked(target)
     keys, blocks = _sort_keys(series, len(target))
     if by_target := any(key < len(target) for key in keys):
         features, ranks = (_unsorted(part, series[keys[-2:]], blocks) for part in (features, ranks))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.arrays import Array, standardise, sum_by_group
 from ..families.newton import Fit, fit_model, solve, with_intercept
+from ..families.outcome import against_first
 from ..rows.sample import Sample
 from ..terms.tree import Term
 from .refit import unpenalised
@@ -21,10 +22,11 @@ class Estimates(NamedTuple):
     freedom: int
 
 
-def robust_estimates(sample: Sample, terms: Sequence[Term], trusts_mean: bool = False) -> Estimates:
+def robust_estimates(sample: Sample, terms: Sequence[Term], is_prespecified: bool = False) -> Estimates:
     """Maximum likelihood for fixed terms. The variance is the jackknife's, and at least the model's.
 
-    If the model of the mean is trusted, and that sets the variance as it does for classes, it is the model's alone.
+    A prespecified effect compares several classes with the first. Its model of the mean is trusted, so where that
+    sets the variance, as it does for classes, the variance is the model's alone.
     """
     values, _, spreads = standardise(sample.values(terms))
     fit, outcome = unpenalised(sample, design := with_intercept(values)), sample.outcome
@@ -32,11 +34,12 @@ def robust_estimates(sample: Sample, terms: Sequence[Term], trusts_mean: bool = 
     if is_open.any() or not fit.converged:
         fit = fit_model(outcome, design, tolerance=1e-12)
     scores = jackknife_scores(fit, outcome.influence(design, fit.eta, fit.at), sample.groups)
-    mapping = np.kron(contrasts := outcome.reported(), np.eye(len(design)))
+    contrasts = against_first(outcome.reported()) if is_prespecified else outcome.reported()
+    mapping = np.kron(contrasts, np.eye(len(design)))
     bread, spare = solve(fit.information(), mapping.T).T, outcome.n - len(design)
     changes = bread @ scores
     modelled = (bread * mapping).sum(axis=1) * outcome.dispersion(fit.at, max(spare, 1))
-    if trusts_mean and outcome.has_known_variance and sample.groups is None and not np.ptp(outcome.weight):
+    if is_prespecified and outcome.has_known_variance and sample.groups is None and not np.ptp(outcome.weight):
         variance = modelled
     else:
         variance = np.maximum((changes**2).sum(axis=1), modelled)

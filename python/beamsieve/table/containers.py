@@ -152,6 +152,8 @@ def read_frame(table: Any, argument: str = "X") -> Frame:
 
 def as_series(name: str, value: Any) -> pd.Series:
     """One value a row, with whatever marked a value as missing still doing so."""
+    if isinstance(value, str):
+        raise InputError(lambda say: f"{say.name(name)} takes a value for each row, not a column's name.", name)
     series = _as_series(name, value)
     if series.dtype.kind == "i" and (is_missing := series.isin([R_MISSING_INTEGER])).any():
         return series.astype("Int64").mask(is_missing)

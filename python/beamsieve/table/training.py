@@ -10,6 +10,7 @@ import pandas as pd
 from ..base.arrays import Array
 from ..base.limits import MIN_ROWS
 from ..errors import DataWarning, InputError, listing, warn
+from ..families.cox import has_sets_of_several_cases
 from ..families.family import CLASSES, TRIALS, Family
 from ..families.outcome import Outcome
 from ..families.registry import FAMILIES, default_family
@@ -169,6 +170,12 @@ def read_training(
         present, target = np.unique(target.astype(int), return_inverse=True)
         classes = classes[present]
         family = family if family.takes_classes(len(classes)) else default_family(CLASSES, len(classes))
+    if labels and has_sets_of_several_cases(target):
+        warn(
+            "Some matched sets have several cases. They count as tied times, by Efron's method, which pulls odds "
+            "ratios towards 1. For the exact likelihood, refit the terms with R's `survival::clogit`.",
+            DataWarning,
+        )
     mean_weight = float(weight.mean()) if weight is not None and np.ptp(weight) else 0.0
     outcome = family.outcome(target, weight, offset)
     return Training(frame, family, outcome, groups, rows, classes, offset_name, mean_weight, strata=labels)

@@ -76,9 +76,11 @@ class Reader:
 
     def place(self, node: Node) -> int:
         if not isinstance(node, Name) or node.text not in self.places:
+            table = "the right side of `formula`" if self.argument == "required" else "`data`"
             raise ParseError(
                 lambda say: (
-                    f"Cannot use {deparse(node)[:80]} in `{self.argument}`: {say.name('X')} has no such column."
+                    f"Cannot use {deparse(node)[:80]} in `{self.argument}`: "
+                    f"{say.either('`X`', table)} has no such column."
                 ),
                 self.argument,
                 node.text if isinstance(node, Name) else None,
@@ -238,17 +240,23 @@ def _right_side(text: str) -> str:
     return text
 
 
+def summed_terms(node: Node, reader: Reader) -> list[Term]:
+    """The parts of the outermost sum that read a column."""
+    terms = []
+    for summand in _summands(node):
+        with np.errstate(all="ignore"):
+            term = reader.term(summand)
+        if reads(term):
+            if not _is_finite(term):
+                raise reader.fail(summand, "a constant in it is not a finite number")
+            terms.append(term)
+    return terms
+
+
 def equation_terms(text: str, encoding: Encoding, argument: str) -> list[Term]:
     """The terms of an equation, without its left side, its coefficients, its intercept or a closing note."""
-    reader, terms = Reader(encoding, argument), []
     lines = [text] if len(text) > syntax.MAX_TEXT_LENGTH else [_NOTE.sub("", text)]
     if lines[0].startswith("score("):
         lines = lines[0].splitlines()[:1]
-    with np.errstate(all="ignore"):
-        for summand in _summands(syntax.parse(_right_side(lines[0]), argument)):
-            term = split_scale(reader.term(summand))[0]
-            if not _is_finite(term):
-                raise reader.fail(summand, "a constant in it is not a finite number")
-            if reads(term):
-                terms.append(term)
-    return list(dict.fromkeys(terms))
+    terms = summed_terms(syntax.parse(_right_side(lines[0]), argument), Reader(encoding, argument))
+    return list(dict.fromkeys(split_scale(term)[0] for term in terms))

@@ -1,38 +1,62 @@
-"""Reads `required`: columns, terms and splines."""
+"""Reads `required`: columns, terms, splines and their interactions."""
 
 import inspect
 from collections.abc import Sequence
+from itertools import compress, product
+from math import prod
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, LimitError
 from ..rlang import syntax
-from ..rlang.syntax import Apply, Name, Node
+from ..rlang.deparse import deparse
+from ..rlang.syntax import Apply, Chain, Keyword, Name, Node
 from ..table.encoding import Feature, Table
 from .evaluate import evaluate_all
-from .parse import Reader, equation_terms, number_in
+from .parse import Reader, number_in, summed_terms
 from .splines import BASES
-from .tree import Column, Term, reads
+from .tree import Column, Term, reads, times
+
+MAX_CROSSED = 1_000
 
 
 def required_terms(texts: Sequence[str], table: Table) -> list[Term]:
-    """A column stands for all its features but a reference level, and a spline for its basis."""
     reader = Reader(table.encoding, "required")
     terms: list[Term] = []
     for text in texts:
-        node = Name(text) if text in reader.places else syntax.parse(text, "required")
-        if isinstance(node, Name):
-            terms += map(Column, table.encoding.contrasts[reader.place(node)])
-        elif isinstance(node, Apply) and node.name in BASES:
-            terms += _basis(node, reader, table)
-        elif found := equation_terms(text, table.encoding, "required"):
-            terms += found
-        else:
-            raise InputError(f"`required` holds {text!r}, which reads no column.", "required")
+        with np.errstate(all="ignore"):
+            found = _expanded(Name(text) if text in reader.places else syntax.parse(text, "required"), reader, table)
+        if not found:
+            raise InputError(f"`required` holds {text!r}, which does not vary among the rows.", "required")
+        terms += found
     return list(dict.fromkeys(terms))
 
 
+def _expanded(node: Node, reader: Reader, table: Table) -> list[Term]:
+    """As in R, a column stands for its features but the first level, a spline for its basis, and `:` for products."""
+    node = Name(text) if (text := deparse(node)) in reader.places else node
+    if isinstance(node, Name):
+        place = reader.place(node)
+        own = {feature: j for feature, j in reader.features.items() if feature.source == place}
+        is_factor = table.encoding.sources[place].kind == "factor"
+        first = min((feature for feature in own if is_factor and feature.role == "level"), default=None)
+        return [Column(j) for feature, j in own.items() if feature != first]
+    if isinstance(node, Apply) and node.name in BASES:
+        return _basis(node, reader, table)
+    if isinstance(node, Apply) and node.name in ("factor", "as.factor", "scale"):
+        raise reader.fail(node, "make that column first, and then name it")
+    if not (isinstance(node, Chain) and node.operators[0] == ":"):
+        return summed_terms(node, reader)
+    sides = [_expanded(operand, reader, table) for operand in node.operands]
+    if prod(map(len, sides)) > MAX_CROSSED:
+        raise LimitError(f"In `required`, {text[:80]} is past the limit of {MAX_CROSSED:,} terms.", "required")
+    crossed = [times(*parts) for parts in product(*sides)]
+    return list(compress(crossed, evaluate_all(crossed, table, len(table.values)).any(axis=1)))
+
+
 def _numbers(node: Node | None, reader: Reader) -> list[float]:
+    if isinstance(node, Keyword) and node.text in ("TRUE", "FALSE"):
+        return [float(node.text == "TRUE")]
     parts = [part for _, part in node.arguments] if isinstance(node, Apply) and node.name == "c" else [node]
     found = [None if part is None else number_in(reader.term(part)) for part in parts]
     if None in found or not np.isfinite(np.array(found, float)).all():

@@ -84,10 +84,10 @@ def rcs(x: Term, values: Array, parms: Sequence[float] = (5,)) -> list[Term]:
     return _natural(x, sorted(parms))
 
 
-def poly(x: Term, values: Array, degree: Sequence[float] = (1,)) -> list[Term]:
+def poly(x: Term, values: Array, degree: Sequence[float] = (1,), *, raw: Sequence[float] = (0,)) -> list[Term]:
     if (highest := _count("degree", degree, 1)) >= len(np.unique(values)):
         raise ValueError("`degree` must be less than the number of distinct values")
-    centred = affine(x, 1.0, -round_to_spread(values.mean(), values.std(), 1))
+    centred = x if any(raw) else affine(x, 1.0, -round_to_spread(values.mean(), values.std(), 1))
     return [x, *(power(centred, exponent) for exponent in range(2, highest + 1))]
 
 

@@ -38,6 +38,7 @@ autoplot.beamsieve_validation <- function(object, type = NULL, ...) { # nolint: 
   if ("horizon" %in% ...names()) refuse("Give {.arg horizon} to {.fn validation_report}, which takes several.")
   refuse_dots(...)
   types <- names(object$pictures)
+  if (!length(types)) refuse("There is nothing to plot: no row has a baseline hazard from other rows.")
   type <- type %||% types[1]
   if (!rlang::is_string(type, types)) refuse("For this report, {.arg type} must be {.or {.val {types}}}.")
   draw(object$pictures[[type]])

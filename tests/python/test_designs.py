@@ -19,6 +19,7 @@ from beamsieve import (
     InputError,
     score_candidate_formulas,
     search_formulas,
+    validation_report,
 )
 from beamsieve.certify.ftest import Null
 from beamsieve.families.cox import survival_concordance
@@ -26,6 +27,7 @@ from beamsieve.families.newton import fit_model, with_intercept
 from beamsieve.families.ranks import auc
 from beamsieve.families.registry import FAMILIES
 from beamsieve.r import from_r_frame
+from scenarios import draw_target
 
 TABLE = """{
   set.seed(3)
@@ -153,6 +155,30 @@ def test_a_column_that_sets_were_matched_on_is_not_certified(r):
         BeamFeatSurvival().fit(X, y, strata=data["stratum"] // 2)
     with pytest.raises(InputError, match="`strata` takes a value for each row"):
         BeamFeatSurvival().fit(X, y, strata="education")
+
+
+def paired(rng):
+    X = pd.DataFrame(rng.normal(size=(150, 4)).repeat(2, axis=0)).add_prefix("x").assign(z=np.arange(300) % 2)
+    return X, draw_target("cox", X["z"].to_numpy(float), rng), np.arange(300) // 2
+
+
+def test_noise_that_pairs_share_is_rarely_certified_beside_a_required_term(rng):
+    fits = [BeamFeatSurvival(required="z").fit(X, y, strata=pair) for X, y, pair in map(paired, [rng] * 20)]
+    assert sum(any(row["certified"] for row in fit.column_report_) for fit in fits) <= 2
+
+
+def test_new_sets_are_ranked_but_have_no_baseline(rng):
+    (X, y, pair), (new, new_y, _) = paired(rng), paired(rng)
+    model = BeamFeatSurvival(required=["z", "z:x0"]).fit(X, y, strata=pair)
+    inner = validation_report(model, X, y, strata=pair, n_repeats=1)
+    with pytest.warns(DataWarning, match="no baseline"):
+        outer = validation_report(model, new, new_y, strata=pair + 150, refit=False)
+    assert outer.scores["estimate"][0] == pytest.approx(model.score(new, new_y, strata=pair))
+    assert inner.effects.dropna(subset="estimate")["column"].tolist() == ["z"]
+    for report in (inner, outer):
+        assert report.scores["estimate"].isna().tolist() == [False, False, True] and report.calibration.empty
+        with pytest.raises(InputError, match="no calibration"):
+            report.plot("calibration")
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(200) // 2, np.arange(200)])

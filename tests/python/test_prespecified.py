@@ -7,10 +7,13 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from rpy2 import robjects
+from scipy.linalg import eigh
 
 import inference
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, InputError, screen_equation
+from beamsieve.estimators import estimator_for
 from beamsieve.output.required import covariance_of_constants, joint_tests
+from scenarios import draw_target
 
 
 @pytest.fixture
@@ -23,14 +26,20 @@ def design_of(X):
     return sm.add_constant(np.column_stack([X["arm"] == "b", X["arm"] == "c", X["age"], X["u"]]).astype(float))
 
 
+def of_arms(judge):
+    """The estimates, and errors from the larger of the model's and the HC3 covariance in each direction."""
+    modelled = judge.cov_params().to_numpy()[1:3, 1:3]
+    ratios, axes = eigh(judge.cov_HC3[1:3, 1:3], modelled)
+    return judge.params[1:3], np.sqrt((modelled @ axes) ** 2 @ np.maximum(ratios, 1))
+
+
 @pytest.mark.parametrize("options", [{}, {"parsimony_holdout": 0.5}])
 def test_a_measurements_effects_are_those_of_least_squares_on_every_row_and_column(trial, options):
     X, y = trial
     model, judge = BeamFeatRegressor(required="arm", max_depth=0, **options).fit(X, y), sm.OLS(y, design_of(X)).fit()
     rows = pd.DataFrame(pickle.loads(pickle.dumps(model)).constants_)
     assert rows["assumes_form"].tolist() == [False, False, True, True] and "u" not in model.formulas()
-    errors = np.maximum(judge.bse, judge.HC3_se)[1:3]
-    np.testing.assert_allclose(rows[["estimate", "std_error"]][:2].T, [judge.params[1:3], errors], rtol=1e-6)
+    np.testing.assert_allclose(rows[["estimate", "std_error"]][:2].T, of_arms(judge), rtol=1e-6)
     table = model.summary().table.set_index("term").loc[model.formulas()[:2]]
     expected = np.column_stack([rows[["estimate", "low", "high", "p_value"]][:2], model.coef_[:2]])
     np.testing.assert_allclose(table[["coefficient", "conf_low", "conf_high", "p_value", "in_equation"]], expected)
@@ -52,6 +61,9 @@ def test_classes_have_the_usual_errors(trial):
     np.testing.assert_allclose(rows[["estimate", "std_error"]].T, [judge.params[3], judge.bse[3]], rtol=1e-4)
     table = several.summary().table.query("role == 'required'")
     assert table["coefficient"].tolist() == [0, *rows["estimate"]]
+    found = several.summary().table.query("role == 'intercept'")
+    np.testing.assert_allclose(found["coefficient"], several.intercept_ - several.intercept_[0])
+    np.testing.assert_allclose(found["in_equation"], several.intercept_)
 
 
 @pytest.mark.parametrize(
@@ -85,8 +97,42 @@ def test_a_level_of_one_row_is_no_reference_and_joins_none(trial, lone):
     model, judge = BeamFeatRegressor(required="arm", max_depth=0).fit(X, y), sm.OLS(y[1:], design_of(X[1:])).fit()
     rows = pd.DataFrame(model.constants_).query("not assumes_form")
     assert rows["name"].tolist() == ['(arm == "b")', '(arm == "c")']
-    errors = np.maximum(judge.bse, judge.HC3_se)[1:3]
-    np.testing.assert_allclose(rows[["estimate", "std_error"]].T, [judge.params[1:3], errors], rtol=1e-5)
+    np.testing.assert_allclose(rows[["estimate", "std_error"]].T, of_arms(judge), rtol=1e-5)
+    assert '(arm == "a")' not in model.formulas()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "cox", "multinomial"])
+def test_no_reference_level_changes_a_joint_test(family, rng):
+    X = pd.DataFrame({"arm": rng.choice(list("abcd"), 120), "z": rng.integers(0, 2, 120), "u": rng.lognormal(size=120)})
+    X["u"] *= 1 + (X["arm"] == "b")
+    y, found = draw_target(family, 0.5 * X["arm"].eq("b").to_numpy(), rng), []
+    for levels in ("abcd", "dbca", "bacd"):
+        table = X.assign(arm=pd.Categorical(X["arm"], list(levels)))
+        fits = (estimator_for(family, required=each, max_depth=0) for each in ("arm", ["arm", "z", "arm:z"]))
+        found.append({name: p for fit in fits for name, p in joint_tests(fit.fit(table, y).model_).items()})
+    assert [*found[0]] == ["`arm`", "`arm`:`z`", "all terms on `arm`, `z`"]
+    assert found[1] == pytest.approx(found[0], rel=1e-3) and found[2] == pytest.approx(found[0], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("required", "name"),
+    [("I(age/10)", "(0.1*fill(age"), ("age < 60", "(fill(age"), ("log2(age)", "log2("), ('arm == "b"', "(arm")],
+)
+def test_rows_that_lack_a_required_terms_column_do_not_bias_it(trial, required, name):
+    X, y = trial[0].drop(columns="u"), trial[1]
+    X = X[["arm" if "arm" in required else "age"]].mask((y > 7) & (np.arange(300) % 2 > 0))
+    gappy, whole = (
+        BeamFeatRegressor(required=required).fit(X[rows], y[rows]) for rows in (y < 99, X.notna().all(axis=1))
+    )
+    assert gappy.constants_[0]["estimate"] == pytest.approx(whole.constants_[0]["estimate"])
+    assert gappy.formulas()[0].startswith(name) and "-" not in gappy.formulas()[0]
+
+
+def test_an_interaction_with_a_level_without_events_has_no_finite_interval(rng):
+    X = pd.DataFrame({"site": np.repeat(list("abc"), [150, 140, 10]), "z": np.arange(300) % 2})
+    model = BeamFeatClassifier(required=["site", "z", "site:z"]).fit(X, (rng.random(300) < 0.4) & (X["site"] != "c"))
+    assert [row["high"] == np.inf for row in model.constants_[:5]] == [False, True, False, False, True]
+    assert "none, as a term is unbounded" in " ".join(model.summary().statement)
 
 
 @pytest.mark.parametrize(

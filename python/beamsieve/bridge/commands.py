@@ -255,7 +255,8 @@ def validation(model: str, rows: Plain, is_external: bool, horizon: Any, level: 
         report = cross_validate(training, options, loaded.target, horizon=horizon, level=level, **arguments)
     tables = {name: table_to_r(getattr(report, name)) for name in ("scores", "effects", "curves", "calibration")}
     has_effects = report.effects is not None and report.effects["estimate"].notna().any()
-    pictures = {kind: _picture_to_r(report._picture(kind)) for kind in KINDS if has_effects or kind == "calibration"}
+    is_drawn = dict.fromkeys(KINDS, has_effects) | {"calibration": not report.calibration.empty}
+    pictures = {kind: _picture_to_r(report._picture(kind)) for kind in KINDS if is_drawn[kind]}
     return {"headline": report.headline, "tables": tables, "pictures": pictures}
 
 

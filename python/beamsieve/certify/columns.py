@@ -33,6 +33,7 @@ SHARES = {
 }
 HELD_OUT_SHARE = 1
 BEND_DEGREE = 3
+BALANCED = 1e-6
 FEW_ROWS = 16
 MAX_ORDERED_ROWS = 400  # up to here the target's ranks are tested too
 MAX_ADJUSTED = 100  # features that a column is tested beside
@@ -76,9 +77,7 @@ class ColumnCertificate:
 def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate:
     """Every test is given the required terms. A test that applies but is not run counts as a p-value of 1."""
     features, n = sample.table.encoding.features, sample.outcome.n
-    owned: dict[int, list[int]] = {}
-    for position, feature in enumerate(features):
-        owned.setdefault(feature.source, []).append(position)
+    owned = sample.table.encoding.owned
     blocks, rows = list(owned.values()), _Rows(sample)
     tests = {name: np.full(len(blocks), np.nan) for name in SHARES}
 
@@ -219,6 +218,8 @@ def _neighbours_agree(ranks: Array, null: Null) -> Array:
     products = np.zeros(len(held) - 1)
     for residual in null.residual * null.root:
         sums = np.bincount(places, np.tile(residual, count))[held]
+        # Strata or required terms can balance the rows at a value, and leave only rounding error.
+        sums *= np.abs(sums) > BALANCED * residual.std()
         products += sums[1:] * sums[:-1] * (owners[1:] == owners[:-1])
     total, variance = (np.bincount(owners[1:], weights, count) for weights in (products, products**2))
     return np.maximum(ndtr(-total / np.sqrt(variance + 1e-300)), 1e-300)

@@ -107,7 +107,7 @@ class Null:
         """
         partial, squares = self.partial(features), features**2
         basis = whitener(partial, self.weight.sum()) @ partial
-        spare = np.maximum(1 - self._leverage(basis) - self._leverage(self.basis), RANK)
+        spare = np.maximum(1 - self._leverage(basis) - self._leverage_of_null, RANK)
         statistic = np.zeros((len(features),) * 2)
         for residual in (self.residual - self.residual @ basis.T @ basis) * self.root:
             variances = residual**2 / spare

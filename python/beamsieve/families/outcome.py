@@ -38,7 +38,7 @@ class BaselineHazard(NamedTuple):
         if strata is None:
             return np.append(0.0, self.cumulative_hazard)[np.searchsorted(self.times, times, side="right")]
         found = np.full(times.shape, np.nan)
-        for place in np.unique(strata[strata >= 0]).astype(int):
+        for place in np.unique(strata[(strata >= 0) & (strata < len(self.sizes))]).astype(int):
             found[strata == place] = self.of_stratum(place).at(times[strata == place])
         return found
 

@@ -148,7 +148,18 @@ def _plain_terms(units: Sample, sources: Collection[int]) -> list[Term]:
     counts = Counter(owners)
     sizes = [counts[owners[term.position]] for term in terms]
     too_many = np.sort(sizes)[MAX_PLAIN] if len(terms) > MAX_PLAIN else np.inf
-    return [term for term, size in zip(terms, sizes) if size < too_many and term not in units.required]
+    return [term for term, size in zip(terms, sizes) if size < too_many and not _is_given(units, term)]
+
+
+def _is_given(units: Sample, term: Column) -> bool:
+    """Whether the strata or the required terms account for it, as they do a required factor's reference level."""
+    if units.outcome.strata is not None and units.outcome.absorbs(units.values([term]))[0]:
+        return True
+    if not units.required:
+        return False
+    features, own = units.table.encoding.features, units.table.encoding.features[term.position]
+    levels = {Column(j) for j in units.table.encoding.owned[own.source] if features[j].role == own.role == "level"}
+    return term in units.required or (len(levels) > 1 and levels - {term} <= set(units.required))
 
 
 def by_weakest_column(units: Sample, terms: Sequence[Term], columns: ColumnCertificate | None) -> Certificate:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dpotrs, dpstrf
 
-from ..base.arrays import Array, is_novel, sum_by_group
-from ..families.cox import STRATUM, staggered
+from ..base.arrays import Array, is_novel
+from ..families.cox import staggered
 from ..families.family import CRITERIA, SURVIVAL
 from ..families.newton import fit_model
 from ..families.outcome import Outcome
@@ -94,9 +94,7 @@ class Fold:
 
     def _within_strata(self, outcome: Outcome, members: Array) -> Array:
         """The intercept, and the members that are not aliased once each stratum has its own level."""
-        codes = np.unique(outcome.y[:, STRATUM], return_inverse=True)[1]
-        values = self.design.training[members[1:]]
-        values = values - (sum_by_group(values, codes) / np.bincount(codes))[:, codes]
+        values = outcome.within_strata(self.design.training[members[1:]], outcome.weight)
         return members[np.append(True, is_novel(values * (np.abs(values).max(axis=1, initial=0) > 1e-9)[:, None]))]
 
     @staticmethod

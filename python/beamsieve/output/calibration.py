@@ -124,7 +124,8 @@ def calibration_table(
                 least = observed * (1 - observed) / trials.sum() * (target == TRIALS)
                 limits = wilson(observed, max(variance, least), trials.sum() if units is None else count, normal)
             records.append((label, len(rows), np.average(own[rows], weights=mass), observed, *limits))
-    return pd.DataFrame(records, columns=["series", "n", "predicted", "observed", "low", "high"])
+    kinds = {"series": str, "n": int} | dict.fromkeys(["predicted", "observed", "low", "high"], float)
+    return pd.DataFrame(records, columns=[*kinds]).astype(kinds)
 
 
 def calibration_labels(model: Model, horizons: Array) -> tuple[str, str]:

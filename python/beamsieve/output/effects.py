@@ -62,7 +62,7 @@ def axis_of(encoding: Encoding, position: int, seen: Array, n_steps: int) -> Axi
 def settings(encoding: Encoding, axis: Axis) -> tuple[dict[int, Array], Array]:
     """The column's features at each setting, and which settings the encoding can express."""
     source, found = encoding.sources[axis.source], {}
-    for j in np.flatnonzero(np.equal(encoding.owners, axis.source)).tolist():
+    for j in encoding.owned.get(axis.source, ()):
         _, role, level = encoding.features[j]
         if role == "level":
             found[j] = 1.0 * np.equal(axis.levels, "True" if source.kind == "boolean" else source.levels[level])

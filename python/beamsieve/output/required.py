@@ -1,5 +1,7 @@
 """What is reported of the required terms together: their covariance, their joint tests, and how they were estimated."""
 
+from itertools import chain
+
 import numpy as np
 from scipy.special import fdtrc
 
@@ -40,23 +42,37 @@ def covariance_of_constants(model: Model) -> Array:
     return whole
 
 
+def _wald(given: Prespecified, places: list[int]) -> float:
+    """NaN unless the rows bound every term."""
+    effects = [given.effects[place] for place in places]
+    if not all(0 < effect.std_error < np.inf for effect in effects):
+        return np.nan
+    sizes, axes = np.linalg.eigh(np.array(given.correlation)[np.ix_(places, places)])
+    scores = np.array([effect.estimate / effect.std_error for effect in effects]) @ axes
+    rank, freedom = int((is_real := sizes > 1e-12).sum()), effects[0].freedom
+    # Hotelling's correction, for a covariance that few groups estimate.
+    below = max(freedom - rank + 1, 1)
+    return float(fdtrc(rank, below, (scores[is_real] ** 2 / sizes[is_real]).sum() / rank * below / freedom))
+
+
 def joint_tests(model: Model) -> dict[str, float]:
-    """Wald's p-value for each set of required terms on the same columns, such as a spline or a factor, by name."""
-    given, found = model.evidence.prespecified, {}
+    """P-values, by name, for each factor, spline or highest interaction, and for all the terms that share columns."""
+    given, encoding, found = model.evidence.prespecified, model.encoding, {}
     assert given is not None
     for block in dict.fromkeys(effect.block for effect in given.effects):
-        places = [place for place, effect in enumerate(given.effects) if effect.block == block]
-        effects = [given.effects[place] for place in places]
-        if len(effects) > 1 and all(0 < effect.std_error < np.inf for effect in effects):
-            sizes, axes = np.linalg.eigh(np.array(given.correlation)[np.ix_(places, places)])
-            scores = np.array([effect.estimate / effect.std_error for effect in effects]) @ axes
-            rank, freedom = int((is_real := sizes > 1e-9).sum()), effects[0].freedom
-            # Hotelling's correction, for a covariance that few groups estimate.
-            below = max(freedom - rank + 1, 1)
-            statistic = (scores[is_real] ** 2 / sizes[is_real]).sum() / rank * below / freedom
-            owners = (model.encoding.owners[j] for effect in effects for j in reads(model.terms[effect.place]))
-            names = listing(model.encoding.sources[owner].name for owner in dict.fromkeys(owners))
-            found[names] = float(fdtrc(rank, below, statistic))
+        kinds: dict[frozenset[int], list[int]] = {}
+        for place, effect in enumerate(given.effects):
+            if effect.block == block and not np.isnan(effect.estimate):
+                kinds.setdefault(frozenset(encoding.owners[j] for j in reads(model.terms[effect.place])), []).append(
+                    place
+                )
+        for owners, places in kinds.items():
+            # Beneath an interaction, a main effect is only that at the reference level.
+            if len(places) > 1 and not any(owners < others for others in kinds):
+                found[":".join(f"`{encoding.sources[owner].name}`" for owner in sorted(owners))] = _wald(given, places)
+        if len(kinds) > 1:
+            names = listing(encoding.sources[owner].name for owner in sorted(frozenset().union(*kinds)))
+            found[f"all terms on {names}"] = _wald(given, sorted(chain(*kinds.values())))
     return found
 
 
@@ -69,9 +85,13 @@ def required_statement(model: Model) -> list[str]:
         "`in_equation` is the coefficient that predicts beside the printed terms."
     ]
     if model.classes is not None and len(model.slopes) > 1:
-        lines[0] += f" Estimates are log odds against {listing(model.classes[:1])}."
+        lines[0] += f" Coefficients are log odds against {listing(model.classes[:1])}."
     if given.unadjusted:
         lines[0] += f" They are not adjusted for {listing(given.unadjusted)}, from which a required term follows."
     if tests := joint_tests(model):
-        lines.append(f"Joint tests: {'; '.join(f'{names}, p = {p:.3g}' for names, p in tests.items())}.")
+        texts = (
+            f"{name}, " + ("none, as a term is unbounded" if np.isnan(p) else f"p = {p:.3g}")
+            for name, p in tests.items()
+        )
+        lines.append(f"Joint tests: {'; '.join(texts)}.")
     return lines

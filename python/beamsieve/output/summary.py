@@ -86,13 +86,17 @@ def coefficient_table(model: Model, level: float = INTERVAL_LEVEL, is_labelled: 
 
 
 def _with_required(table: pd.DataFrame, effects: Sequence[RequiredEffect], level: float) -> pd.DataFrame:
-    """Each required term's prespecified estimate takes the place of its coefficient."""
+    """Each required term's prespecified estimate takes the place of its coefficient.
+
+    That compares several classes with the first, so then every other row does too.
+    """
     is_required = table["role"] == "required"
     names = ["coefficient", "std_error", "conf_low", "conf_high", "p_value"]
-    printed = table["coefficient"].where(is_required)
+    printed = table["coefficient"].where(is_required | ("class" in table))
+    if "class" in table:
+        table = table.assign(coefficient=printed - printed.groupby(table["term"]).transform("first"))
     table = table.reindex(columns=list(dict.fromkeys([*table, *names])))
     rows = [[row.estimate, row.std_error, *row.limits(level), row.p_value] for row in effects]
-    # Several classes are compared with the first.
     table.loc[is_required, names] = [[0.0, *[np.nan] * 4]] * (is_required.sum() - len(rows)) + rows
     if "assumes_form" in table:
         table["assumes_form"] = ~is_required

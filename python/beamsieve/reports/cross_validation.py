@@ -65,6 +65,10 @@ def _measure(
         predictions(each, evaluate_all(each.terms, table, len(rows)), y, offset, horizons)
         for each in filter(None, (model, linear_model(training, model, sample)))
     ]
+    if model.strata:
+        is_new = ~np.isin(y[:, STRATUM], training.outcome.y[fitted, STRATUM])
+        for each in predicted:
+            each.response[:, is_new] = each.link[:, is_new] = np.nan
     return _Fold(rows, predicted, adjusted_effects(model, sample, axes), model.sources)
 
 

@@ -102,7 +102,8 @@ def adjusted_effects(model: Model, sample: Sample, axes: Sequence[Axis]) -> list
             joined = [*terms, *(term for term, flag in zip(absent, is_new) if flag)]
             adjusted = _Adjusted(sample, joined, np.concatenate([shared.values, values[is_new]]))
         effect = adjusted.effect(_changes(rows, adjusted.terms, axis))
-        is_estimable = axis.source in sample.sources(adjusted.terms)
+        is_absorbed = is_varying and sample.outcome.absorbs(sample.values(plain_terms(sample, [axis.source]))).all()
+        is_estimable = axis.source in sample.sources(adjusted.terms) and not is_absorbed
         effects.append(effect if is_estimable else effect._replace(estimate=effect.estimate + np.nan))
     return effects
 

@@ -88,11 +88,12 @@ class Scorer:
 
     def _of_survival(self, found: Predictions, y: Array, weight: Array, offset: Array) -> dict[str, float]:
         within = staggered(y, found.folds[0]) if np.ptp(found.folds) else y
+        mass = weight * ~np.isnan(found.link[0])  # a new stratum has no baseline
         concordance = survival_concordance(within, found.spread[0] + offset, weight)
         return {
             "concordance": concordance,
             SLOPE: np.nan if np.isnan(concordance) else _slope(Cox(within, weight, offset), found.spread[0]),
-            INTERCEPT: np.log(weight @ y[:, EVENT] / (weight @ np.exp(found.link[0]))),
+            INTERCEPT: np.log(mass @ y[:, EVENT] / (mass @ np.nan_to_num(np.exp(found.link[0])))),
         }
 
     def _of_events(self, found: Predictions, y: Array, weight: Array, offset: Array) -> dict[str, float]:
@@ -132,8 +133,14 @@ class Scorer:
         quantile = stdtrit(max(n_units - 1, 1), (1 + level) / 2) * np.sqrt(size / max(n_units - 1, 1))
         kinds = self.model.family.kinds(self.y)
         fewest = n_units if kinds is None else min(n_units, int((kinds != np.median(kinds)).sum()) + 1)
+        # Refits share most of their rows, so how they differ counts folds - 1 times, as in a jackknife: once in draws.
+        more = max(int(repeats[0].folds.max()) - 1, 0) * len(own) / max(len(own) - 1, 1) * (n_units - 1) / size
         records = [
-            (metric, estimate, *_limits(metric, estimate, draws[metric].to_numpy(), quantile, fewest))
+            (
+                metric,
+                estimate,
+                *_limits(metric, estimate, draws[metric].to_numpy(), own[metric].to_numpy(), more, quantile, fewest),
+            )
             for metric, estimate in zip(own, finite_mean(own.to_numpy()))
         ]
         return pd.DataFrame(records, columns=["metric", "estimate", "low", "high"])
@@ -149,15 +156,19 @@ def _variance(draws: Array) -> float:
     return float(finite_mean((draws - finite_mean(draws)) ** 2))
 
 
-def _limits(metric: str, estimate: float, draws: Array, quantile: float, fewest: int) -> tuple[float, float]:
-    """Normal limits, on a scale on which the metric has no bound."""
+def _limits(
+    metric: str, estimate: float, draws: Array, repeats: Array, more: float, quantile: float, fewest: int
+) -> tuple[float, float]:
+    """Normal limits, on a scale on which the metric has no bound. The variance among `repeats` counts `more` times."""
     if np.isnan(estimate):
         return np.nan, np.nan
+    if is_loss := metric not in ("auc", "concordance", SLOPE, INTERCEPT):
+        draws, repeats = (np.log(np.maximum(1 - each if metric == "r2" else each, 1e-30)) for each in (draws, repeats))
+    variance = _variance(draws) + more * _variance(repeats)
     if metric in ("auc", "concordance"):
-        return wilson(estimate, _variance(draws), fewest, quantile)
-    if metric in (SLOPE, INTERCEPT):
-        half = quantile * np.sqrt(_variance(draws))
+        return wilson(estimate, variance, fewest, quantile)
+    half = quantile * np.sqrt(variance)
+    if not is_loss:
         return estimate - half, estimate + half
-    loss, losses = (1 - estimate, 1 - draws) if metric == "r2" else (estimate, draws)
-    low, high = loss * np.exp(np.array([-1, 1]) * quantile * np.sqrt(_variance(np.log(np.maximum(losses, 1e-30)))))
+    low, high = (1 - estimate if metric == "r2" else estimate) * np.exp([-half, half])
     return (1 - high, 1 - low) if metric == "r2" else (low, high)

@@ -69,6 +69,8 @@ class ValidationReport:
     def _picture(self, kind: str) -> Picture:
         level, label, is_ratio, axes, rugs = self._labels
         if checks.choice("kind", kind, ("auto", *KINDS)) == "calibration" or (kind == "auto" and self.curves is None):
+            if self.calibration.empty:
+                raise InputError("No row has a baseline hazard from other rows, so there is no calibration.", "kind")
             return calibration_picture(self.calibration, f"Calibration, with {level:.0%} intervals", axes)
         if self.effects is None or self.curves is None:
             raise InputError("A report on external rows has no effects, only calibration.", "kind")

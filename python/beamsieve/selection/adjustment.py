@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations, compress
 
 import numpy as np
+from scipy.special import chdtrc, chdtri
 
 from ..base.arrays import RANK, Array, has_middle, is_novel, row_dots, whitener
 from ..families.newton import with_intercept
@@ -60,6 +61,17 @@ def _dictionary(sample: Sample, plain: Sequence[Term], are_controls: bool) -> tu
     return [*plain, *bends, *products], np.maximum(2 * np.log(counts), LEAST_EVIDENCE)
 
 
+def _ties(aims: Array, whole: Array, units: Array, spare: int) -> tuple[Array, Array]:
+    """The share of each of `units` that `aims` explain together, and its chi-squared. `whole` is their first size."""
+    if not (is_left := row_dots(aims, aims) > RANK * whole).any():
+        return np.zeros(len(units)), np.zeros(len(units))
+    basis = whitener(aims[is_left]) @ aims[is_left]
+    shares = ((basis @ units.T) ** 2).sum(axis=0)
+    # The robust statistic is small where a few far rows carry the tie, and such a term only adds variance.
+    robust = shares / (units**2 @ (basis**2).mean(axis=0) + 1e-300)
+    return shares, np.minimum(spare * shares, robust)
+
+
 def _selected(sample: Sample, own: Sequence[Term], given: list[Term], offered: list[Term], bars: Array) -> list[Term]:
     """Forward selection, on the likelihood's weights, for the target's residual and for each of `own` at once."""
     sample = sample.spread(max(MOST_CELLS // len(offered), 1_000))
@@ -72,23 +84,21 @@ def _selected(sample: Sample, own: Sequence[Term], given: list[Term], offered: l
     negligible, whole = 1e3 * RANK * root @ root, row_dots(aims, aims)
     values, aims = (rows - rows @ known.T @ known for rows in (values, aims))
     chosen: list[Term] = []
-    bars = bars + 2 * np.log(max(len(own), 1))
+    # The tie to all of `own` is one test, so that no choice of reference level or basis alters it.
+    own_bars, target_bars = (chdtri(max(count, 1), chdtrc(1, bars)) for count in (len(own), len(fit.residual)))
     most = min(max(room_in(sample), len(own) + len(given) + SPARE_TERMS), 2 * sample.outcome.n // 3)
     while (used := len(own) + len(given) + len(chosen)) < most:
-        sizes, left = row_dots(values, values), row_dots(aims, aims)
-        squares = (aims @ values.T) ** 2
-        shares = squares / np.where(sizes > negligible, sizes, np.inf) / (left[:, None] + 1e-300)
-        # A term that reproduces one of `own` would leave nothing to estimate its effect from.
-        is_open = (shares[: len(own)] < 1 - 1e-6).all(axis=0)
-        # The robust statistic is small where a few far rows carry the tie, and such a term only adds variance.
-        robust = squares / (aims**2 @ (values**2).T + 1e-300)
-        evidence = np.minimum((sample.outcome.n - used) * shares, robust)[left > RANK * whole]
-        profits = evidence.max(axis=0, initial=0.0) * is_open - bars
+        sizes, spare = row_dots(values, values), sample.outcome.n - used
+        units = values / np.sqrt(np.where(sizes > negligible, sizes, np.inf))[:, None]
+        shares, evidence = _ties(aims[: len(own)], whole[: len(own)], units, spare)
+        _, of_target = _ties(aims[len(own) :], whole[len(own) :], units, spare)
+        profits = np.maximum(evidence - own_bars, of_target - target_bars)
+        # A term that `own` reproduces would leave nothing to estimate their effect from.
+        profits[shares > 1 - 1e-6] = 0.0
         if profits[best := int(profits.argmax())] <= 0:
             break
         chosen.append(offered[best])
-        unit = values[best] / np.sqrt(sizes[best])
-        values, aims = (rows - np.outer(rows @ unit, unit) for rows in (values, aims))
+        values, aims = (rows - np.outer(rows @ units[best], units[best]) for rows in (values, aims))
     return chosen
 
 

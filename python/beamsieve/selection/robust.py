@@ -5,50 +5,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, standardise, sum_by_group
+from ..base.arrays import Array, row_dots, standardise, sum_by_group
 from ..families.newton import Fit, fit_model, solve, with_intercept
-from ..families.outcome import against_first
 from ..rows.sample import Sample
 from ..terms.tree import Term
 from .refit import unpenalised
 
+UNDETERMINED = 1e5  # the variance of a standardised coefficient
+
 
 class Estimates(NamedTuple):
-    """Each array starts with the axes (outputs, terms)."""
+    """For each output and then each term."""
 
     estimate: Array
-    std_error: Array  # infinite where the rows do not bound the coefficient
+    is_bounded: Array  # by the rows
     changes: Array  # what leaving out each row or group would do
+    modelled: Array  # the model's covariance
     freedom: int
 
+    @property
+    def std_error(self) -> Array:
+        """The jackknife's, and at least the model's."""
+        variance = np.maximum(row_dots(self.changes, self.changes), self.modelled.diagonal())
+        return np.where(self.is_bounded, np.sqrt(variance), np.inf)
 
-def robust_estimates(sample: Sample, terms: Sequence[Term], is_prespecified: bool = False) -> Estimates:
-    """Maximum likelihood for fixed terms. The variance is the jackknife's, and at least the model's.
 
-    A prespecified effect compares several classes with the first. Its model of the mean is trusted, so where that
-    sets the variance, as it does for classes, the variance is the model's alone.
-    """
+def robust_estimates(sample: Sample, terms: Sequence[Term], count: int, contrasts: Array) -> Estimates:
+    """Maximum likelihood for fixed terms, reported for the first `count` and for `contrasts` of the outputs."""
     values, _, spreads = standardise(sample.values(terms))
     fit, outcome = unpenalised(sample, design := with_intercept(values)), sample.outcome
-    is_open = fit.unbounded() | (spreads == 0)
-    if is_open.any() or not fit.converged:
+    if (is_open := fit.unbounded()).any():
+        # The difference of two infinite coefficients need not move, but nothing determines it.
+        inverse = solve(information := fit.information(), np.eye(len(information)))
+        is_open |= (np.abs(inverse.diagonal()) > UNDETERMINED).reshape(fit.coef.shape).any(axis=0)[1:]
+    if (is_open := is_open | (spreads == 0)).any() or not fit.converged:
         fit = fit_model(outcome, design, tolerance=1e-12)
     scores = jackknife_scores(fit, outcome.influence(design, fit.eta, fit.at), sample.groups)
-    contrasts = against_first(outcome.reported()) if is_prespecified else outcome.reported()
-    mapping = np.kron(contrasts, np.eye(len(design)))
-    bread, spare = solve(fit.information(), mapping.T).T, outcome.n - len(design)
-    changes = bread @ scores
-    modelled = (bread * mapping).sum(axis=1) * outcome.dispersion(fit.at, max(spare, 1))
-    if is_prespecified and outcome.has_known_variance and sample.groups is None and not np.ptp(outcome.weight):
-        variance = modelled
-    else:
-        variance = np.maximum((changes**2).sum(axis=1), modelled)
-    error = np.sqrt(variance).reshape(len(contrasts), -1)[:, 1:]
-    freedom, scale = min(scores.shape[1] - 1, spare), np.where(spreads > 0, spreads, np.inf)
+    own = np.eye(len(design))[1 : count + 1] / np.where(spreads > 0, spreads, np.inf)[:count, None]
+    mapping, spare = np.kron(contrasts, own), outcome.n - len(design)
+    bread, freedom = solve(fit.information(), mapping.T).T, min(scores.shape[1] - 1, spare)
     return Estimates(
-        (contrasts @ fit.coef)[:, 1:] / scale,
-        np.where(is_open | (freedom < 1), np.inf, error / scale),
-        changes.reshape(len(contrasts), len(design), -1)[:, 1:],
+        mapping @ fit.coef.ravel(),
+        np.tile(~is_open[:count] & (freedom > 0), len(contrasts)),
+        bread @ scores,
+        bread @ mapping.T * outcome.dispersion(fit.at, max(spare, 1)),
         max(freedom, 1),
     )
 

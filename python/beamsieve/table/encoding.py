@@ -53,15 +53,21 @@ class Encoding:
         return [feature.source for feature in self.features]
 
     @cached_property
-    def contrasts(self) -> dict[int, list[int]]:
-        """For each column that has features, all of them but a reference level."""
+    def owned(self) -> dict[int, list[int]]:
+        """The features of each column that has any."""
         found: dict[int, list[int]] = {}
         for position, owner in enumerate(self.owners):
             found.setdefault(owner, []).append(position)
-        for owner, own in found.items():
+        return found
+
+    @cached_property
+    def contrasts(self) -> dict[int, list[int]]:
+        """The same, less a level that the others imply."""
+        found = {}
+        for owner, own in self.owned.items():
             levels = [j for j in own if self.features[j].role == "level"]
-            if len(levels) == len(self.sources[owner].levels) > 0:
-                own.remove(levels[-1])
+            implied = levels[-1] if len(levels) == len(self.sources[owner].levels) > 0 else None
+            found[owner] = [j for j in own if j != implied]
         return found
 
     def complements(self) -> dict[int, int]:

@@ -130,7 +130,7 @@ def is_known(target: Array) -> Array:
 def read_strata(strata: Any, n_rows: int, known: Sequence[str] | None = None) -> tuple[Array, list[str]]:
     """Codes, NaN where missing, and the labels. Several columns give a stratum for each combination.
 
-    Among `known` labels, a stratum that is not one of them is missing too.
+    Labels that are not among the `known` ones come after them.
     """
     is_table = np.ndim(strata) == 2 or hasattr(strata, "columns")
     columns = _parts(strata)[0] if is_table else [strata]
@@ -140,9 +140,9 @@ def read_strata(strata: Any, n_rows: int, known: Sequence[str] | None = None) ->
     cells, codes = np.unique([own for own, _ in coded], axis=1, return_inverse=True)
     texts = [", ".join(own[code] for code, (_, own) in zip(cell, coded)) if cell.min() >= 0 else "" for cell in cells.T]
     labels = list(filter(None, texts) if known is None else known)
-    places = {label: place for place, label in enumerate(labels)}
-    if unseen := [text for text in texts if text and text not in places]:
+    if unseen := sorted(set(filter(None, texts)) - set(labels)):
         warn(f"`strata` has {listing(unseen)}, which the fit did not, so those rows have no baseline.", DataWarning)
+    places = {label: place for place, label in enumerate([*labels, *unseen])}
     return np.array([places.get(text, np.nan) for text in texts])[codes.ravel()], labels
 
 

@@ -103,7 +103,8 @@ class Reader:
                 place = self.place(node)
                 kind = self.encoding.sources[place].kind
                 if kind == "factor":
-                    raise self.fail(node, 'it is a factor, so name a level, as in (site == "north")')
+                    crossing = ", or cross it with `:`" * (self.argument == "required")
+                    raise self.fail(node, f'it is a factor, so name a level, as in (site == "north"){crossing}')
                 return self.feature(Feature(place, "level", 1) if kind == "boolean" else Feature(place))
             case Paren(inner) | Unary("+", inner):
                 return self.term(inner)

@@ -8,14 +8,23 @@ from ..rlang.deparse import backtick, quote
 from ..table.encoding import Encoding, Source
 from .operators import OPERATORS, arguments_of
 from .splines import as_piece
-from .tree import Call, Column, Product, Sum, Term
+from .tree import Call, Column, Product, Sum, Term, split_scale
 
 _NAMED = {math.pi: "pi", 2 * math.pi: "2*pi", math.pi / 2: "pi/2", 0.5 / math.pi: "0.5/pi", 1 / 3: "1/3"}
+_LOGARITHMS = {1 / math.log(base): f"log{base}" for base in (2, 10)}
 
 
 def shortest(value: float) -> str:
     """The shortest text that reads back as exactly `value`."""
     return repr(float(value)).removesuffix(".0")
+
+
+def _in_base(term: Term) -> tuple[str, Term] | None:
+    """The function's name and argument, for a logarithm to the base 2 or 10."""
+    inner, scale = split_scale(term)
+    if isinstance(inner, Call) and inner.name == "log" and scale in _LOGARITHMS:
+        return _LOGARITHMS[scale], inner.argument
+    return None
 
 
 class Notation:
@@ -73,7 +82,7 @@ class Notation:
 
     def needs_brackets(self, term: Term) -> bool:
         """Whether the term binds less tightly than a power."""
-        if self.language == "text" and as_piece(term):
+        if self.language == "text" and (as_piece(term) or _in_base(term)):
             return False
         if isinstance(term, Product):
             return len(term.factors) > 1 or term.factors[0][1] < 0
@@ -99,6 +108,8 @@ class Notation:
             if not OPERATORS[term.name].is_comparison:
                 return self.call(term.name, *map(self.inside, arguments_of(term)))
             left, edge = (Sum(inner.parts), 0.0 - inner.shift) if isinstance(inner, Sum) else (inner, 0.0)
+            if self.language == "text" and isinstance(left, Sum) and [weight for _, weight in left.parts] == [-1]:
+                return f"({self.inside(left.parts[0][0])} < {self.signed([('', 0.0 - edge)])})"
             return self.call(term.name, self.inside(left), self.signed([("", edge)]))
         if isinstance(term, Product):
             above = [self._factor(base, exponent) for base, exponent in term.factors if exponent > 0]
@@ -106,6 +117,8 @@ class Notation:
             return self.divided(above, below) if below else self.multiplied(above)
         if self.language == "text" and (spline := as_piece(term)):
             return f"spline({', '.join([self.inside(spline[0]), *map(shortest, spline[1])])})"
+        if self.language == "text" and (logarithm := _in_base(term)):
+            return f"{logarithm[0]}({self.inside(logarithm[1])})"
         parts = [(self.render(part), weight) for part, weight in term.parts]
         if term.shift:
             parts.insert(0 if term.shift == 1 else len(parts), ("", term.shift))

@@ -37,13 +37,13 @@ def _expanded(node: Node, reader: Reader, table: Table) -> list[Term]:
     node = Name(text) if (text := deparse(node)) in reader.places else node
     if isinstance(node, Name):
         place = reader.place(node)
-        own = {feature: j for feature, j in reader.features.items() if feature.source == place}
+        own = {table.encoding.features[j]: j for j in table.encoding.owned.get(place, ())}
         is_factor = table.encoding.sources[place].kind == "factor"
         first = min((feature for feature in own if is_factor and feature.role == "level"), default=None)
         return [Column(j) for feature, j in own.items() if feature != first]
     if isinstance(node, Apply) and node.name in BASES:
         return _basis(node, reader, table)
-    if isinstance(node, Apply) and node.name in ("factor", "as.factor", "scale"):
+    if isinstance(node, Apply) and node.name in ("factor", "as.factor", "ordered", "relevel", "cut", "scale"):
         raise reader.fail(node, "make that column first, and then name it")
     if not (isinstance(node, Chain) and node.operators[0] == ":"):
         return summed_terms(node, reader)

@@ -40,6 +40,7 @@ class _Fold(NamedTuple):
 
     rows: Array  # that it left out
     predicted: list[Predictions]  # by its equation, and then by any linear model
+    overall: list[dict[str, float]]  # their scores on all the rows
     effects: list[Effect]
     sources: list[int]
 
@@ -55,21 +56,34 @@ class _Folds:
         return np.flatnonzero(dealt(outcome.n, self.units, rng, training.family.kinds(outcome.y)) % self.count != fold)
 
 
-def _measure(
-    axes: Sequence[Axis], horizons: Array, training: Training, fitted: Array, model: Model, sample: Sample
-) -> _Fold:
-    rows = np.setdiff1d(np.arange(training.outcome.n), fitted)
-    sources, (y, offset) = set(sample.table.sources), (training.outcome.given_y[rows], training.outcome.offset[rows])
-    table = model.encoding.with_fills(sample.table.values, sources).replay(training.frame.take(rows), sources)
+def _predicted(horizons: Array, training: Training, fitted: Array, model: Model, sample: Sample) -> list[Predictions]:
+    """For every row, by the equation and then by any linear model."""
+    sources, outcome = set(sample.table.sources), training.outcome
+    table, y = model.encoding.with_fills(sample.table.values, sources).replay(training.frame, sources), outcome.given_y
     predicted = [
-        predictions(each, evaluate_all(each.terms, table, len(rows)), y, offset, horizons)
+        predictions(each, evaluate_all(each.terms, table, outcome.n), y, outcome.offset, horizons)
         for each in filter(None, (model, linear_model(training, model, sample)))
     ]
     if model.strata:
-        is_new = ~np.isin(y[:, STRATUM], training.outcome.y[fitted, STRATUM])
+        is_new = ~np.isin(y[:, STRATUM], y[fitted, STRATUM])
         for each in predicted:
             each.response[:, is_new] = each.link[:, is_new] = np.nan
-    return _Fold(rows, predicted, adjusted_effects(model, sample, axes), model.sources)
+    return predicted
+
+
+def _measure(
+    axes: Sequence[Axis],
+    horizons: Array,
+    scorer: Scorer,
+    training: Training,
+    fitted: Array,
+    model: Model,
+    sample: Sample,
+) -> _Fold:
+    rows = np.setdiff1d(everything := np.arange(training.outcome.n), fitted)
+    predicted = _predicted(horizons, training, fitted, model, sample)
+    overall, effects = [scorer.measure(each, everything) for each in predicted], adjusted_effects(model, sample, axes)
+    return _Fold(rows, [each.take(rows) for each in predicted], overall, effects, model.sources)
 
 
 def _joined(folds: Sequence[_Fold | None], which: int, n_rows: int) -> Predictions | None:
@@ -83,6 +97,27 @@ def _joined(folds: Sequence[_Fold | None], which: int, n_rows: int) -> Predictio
         for part, own in zip(whole, fold.predicted[which]._replace(folds=np.array(number))):
             part[:, fold.rows] = own
     return whole
+
+
+def _scores(
+    scorer: Scorer,
+    repeats: Sequence[list[Predictions]],
+    folds: Sequence[_Fold],
+    whole: Sequence[dict[str, float]],
+    level: float,
+    seed: int,
+) -> pd.DataFrame:
+    """`repeats` and `whole`, the scores of the fit to all the rows, are the equation's and then the linear model's."""
+    tables = []
+    for which, (predicted, apparent) in enumerate(zip(filter(None, repeats), whole)):
+        # What the rows that a refit lacks add to each score (Burman, 1989).
+        refitted = pd.DataFrame([fold.overall[which] for fold in folds if which < len(fold.overall)]).mean()
+        tables.append(scorer.table(predicted, level, seed, pd.Series(apparent) - refitted))
+    scores, *linear = tables
+    if np.isnan(scores["estimate"][0]):
+        warn(f"No fold has two rows to compare, so there is no {scores['metric'][0]}. Lower `n_folds`.", DataWarning)
+    names = {"linear": "estimate", "linear_low": "low", "linear_high": "high"}
+    return scores.assign(**{name: linear[0][column] if linear else np.nan for name, column in names.items()})
 
 
 def _units(training: Training) -> tuple[Array | None, str]:
@@ -132,23 +167,17 @@ def cross_validate(
         for repeat in range(n_repeats)
         for fold in range(n_folds)
     ]
-    found = refits(training, options, resamples, partial(_measure, axes, horizons), n_jobs, progress)
+    scorer, everything = Scorer(model, y, outcome.weight, outcome.offset, units), np.arange(outcome.n)
+    found = refits(training, options, resamples, partial(_measure, axes, horizons, scorer), n_jobs, progress)
     repeats = [found[first : first + n_folds] for first in range(0, len(found), n_folds)]
     own, plain = ([*filter(None, (_joined(each, which, outcome.n) for each in repeats))] for which in (0, 1))
 
     with arithmetic():
-        scorer = Scorer(model, y, outcome.weight, outcome.offset, units)
-        scores = scorer.table(own, level, options.random_state)
-        if np.isnan(scores["estimate"][0]):
-            warn(
-                f"No fold has two rows to compare, so there is no {scores['metric'][0]}. Lower `n_folds`.", DataWarning
-            )
-        beside = (
-            scorer.table(plain, level, options.random_state)
-            if plain
-            else scores.assign(estimate=np.nan, low=np.nan, high=np.nan)
-        )
-        scores = scores.assign(linear=beside["estimate"], linear_low=beside["low"], linear_high=beside["high"])
+        with quietly():
+            whole = [
+                scorer.measure(each, everything) for each in _predicted(horizons, training, everything, model, sample)
+            ]
+        scores = _scores(scorer, [own, plain], [*filter(None, found)], whole, level, options.random_state)
         made = [(fold.effects, fold.sources) for fold in filter(None, found)]
         freedom = min(n_repeats * (n_folds - 1), n_units - 1)
         effects, curves = effect_tables(model, sample, axes, made, n_folds, freedom, level)

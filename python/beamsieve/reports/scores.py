@@ -22,6 +22,7 @@ from ..output.calibration import answers, questions, wilson
 DRAWS = 200
 MOST_DRAWN = 4_000  # more units are bootstrapped through this many, and the variance scaled down
 SLOPE, INTERCEPT = "calibration_slope", "calibration_intercept"
+RANGES = {"r2": (-np.inf, 1), "rmse": (0, np.inf), "auc": (0, 1), "brier": (0, 1), "concordance": (0, 1)}
 
 
 class Predictions(NamedTuple):
@@ -119,8 +120,13 @@ class Scorer:
         measure = kinds.get(self.model.family.target, self._of_events)
         return measure(found.take(rows), self.y[rows], self.weight[rows], self.offset[rows])
 
-    def table(self, repeats: Sequence[Predictions], level: float, seed: int) -> pd.DataFrame:
-        """Each draw takes another repeat's predictions, so that the intervals hold the luck of the folds too."""
+    def table(
+        self, repeats: Sequence[Predictions], level: float, seed: int, gains: pd.Series | None = None
+    ) -> pd.DataFrame:
+        """Each draw takes another repeat's predictions, so that the intervals hold the luck of the folds too.
+
+        An interval also stretches by its score's gain from fitting all the rows.
+        """
         everything, rng = np.arange(len(self.y)), np.random.default_rng(seed)
         units = everything if self.units is None else np.unique(self.units, return_inverse=True)[1]
         n_units = int(units.max()) + 1
@@ -135,14 +141,14 @@ class Scorer:
         fewest = n_units if kinds is None else min(n_units, int((kinds != np.median(kinds)).sum()) + 1)
         # Refits share most of their rows, so how they differ counts folds - 1 times, as in a jackknife: once in draws.
         more = max(int(repeats[0].folds.max()) - 1, 0) * len(own) / max(len(own) - 1, 1) * (n_units - 1) / size
-        records = [
-            (
-                metric,
-                estimate,
-                *_limits(metric, estimate, draws[metric].to_numpy(), own[metric].to_numpy(), more, quantile, fewest),
+        records = []
+        for metric, estimate in zip(own, finite_mean(own.to_numpy())):
+            low, high = _limits(
+                metric, estimate, draws[metric].to_numpy(), own[metric].to_numpy(), more, quantile, fewest
             )
-            for metric, estimate in zip(own, finite_mean(own.to_numpy()))
-        ]
+            if gains is not None and metric in RANGES and np.isfinite(gain := gains[metric]):
+                low, high = np.clip([low + min(gain, 0), high + max(gain, 0)], *RANGES[metric])
+            records.append((metric, estimate, low, high))
         return pd.DataFrame(records, columns=["metric", "estimate", "low", "high"])
 
 

@@ -66,6 +66,13 @@ def test_version_4_keeps_its_constants_and_rivals_and_earlier_ones_say_that_they
         old.select(0)
 
 
+def test_version_5_keeps_its_strata_and_prespecified_effects():
+    model, expected = beamsieve.load(FIXTURES / "model-v5.json"), (FIXTURES / "models-v5-expected.json").read_text()
+    assert str(model.summary()) == json.loads(expected)["survival"]["summary"]
+    curves = model.predict_survival(pd.DataFrame(json.loads(expected)["rows"]), [0.5], strata=[0, 1, 0])
+    assert curves[0.5].between(0, 1, "neither").all() and not model.constants_[0]["assumes_form"]
+
+
 def test_a_withdrawn_guarantee_keeps_its_reason_from_version_2():
     document = json.loads((FIXTURES / "model-v2.json").read_text())
     document["model"]["evidence"]["scope"] = None
@@ -145,7 +152,7 @@ def test_a_pickle_names_only_the_estimator(fitted):
 
 
 @pytest.mark.parametrize("kind", ["regressor", "classifier", "survival", "transformer"])
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
 def test_old_pickles_open_and_are_saved_again_without_private_values(version, kind, tmp_path):
     model = pickle.loads((FIXTURES / f"models-v{version}.pickle").read_bytes())[kind]
     expected = json.loads((FIXTURES / f"models-v{version}-expected.json").read_text())

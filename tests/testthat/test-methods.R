@@ -140,7 +140,7 @@ test_that("no fit is worse than its intercept", {
 })
 
 test_that("fits saved by earlier format versions open whole", {
-  for (version in 4:1) {
+  for (version in 5:1) {
     saved <- readRDS(test_path("fixtures", sprintf("fits-v%d.rds", version)))
     for (family in names(saved$fits)) {
       fit <- saved$fits[[family]]
@@ -148,7 +148,7 @@ test_that("fits saved by earlier format versions open whole", {
       expect_equal(predict(fit, saved$fits$binomial$data[1:3, ], type = "response"), expected$predicted)
       expect_equal(residuals(fit), expected$residuals)
       expect_equal(tidy(fit)[names(expected$tidy)], expected$tidy)
-      expect_identical(nrow(model.frame(fit)), nobs(fit))
+      expect_identical(nrow(model.frame(fit)), glance(fit)$nobs)
     }
   }
   expect_error(tidy(saved$fits$gaussian, conf.level = 0.9), "95% intervals only")

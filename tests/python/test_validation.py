@@ -23,6 +23,10 @@ from beamsieve import (
     validation_report,
 )
 from beamsieve.estimators import estimator_for
+from beamsieve.output.effects import axis_of
+from beamsieve.reports.effects import _Adjusted, _changes
+from beamsieve.rows.sample import open_sample
+from beamsieve.terms.tree import Call, Column
 from scenarios import COX_DESIGNS, FAMILIES, MORE_FAMILIES, draw, draw_target
 
 
@@ -110,6 +114,18 @@ def test_a_level_with_one_event_has_a_usable_interval(rng):
     row = validation_report(BeamFeatClassifier(), X, y, n_repeats=2).effects.set_index("column").loc["rare"]
     assert (
         1e-3 < row["low"] < np.exp(sm.Logit(y, sm.add_constant(X * 1.0)).fit(disp=0).params["rare"]) < row["high"] < 1
+    )
+
+
+def test_a_shift_is_what_adding_the_likeliest_bend_would_do(rng):
+    X = rng.lognormal(size=(200, 2))
+    training = BeamFeatRegressor()._training(X, np.log(X[:, 0]) + rng.normal(size=200))
+    sample, plain = open_sample(training, ()), [Column(0), Column(1)]
+    axis = axis_of(sample.table.encoding, 0, X[:, 0], 5)
+    fits = [_Adjusted(sample, terms, sample.values(terms)) for terms in (plain, [*plain, Call("log", Column(0))])]
+    straight, bent = (fit.effect(_changes(sample, fit.terms, axis)).estimate for fit in fits)
+    np.testing.assert_allclose(
+        fits[0].shift(sample, sample, axis, _changes(sample, plain, axis)), bent - straight, atol=1e-9
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..base.arrays import RANK, Array, row_dots, standardise
+from ..base.arrays import RANK, Array, has_middle, row_dots, standardise
 from ..certify.scope import TEMPLATE
 from ..families.newton import fit_model, solve, with_intercept
 from ..families.outcome import against_first
@@ -21,8 +21,8 @@ from ..model import Model
 from ..output.effect_data import curve_table, effect_classes
 from ..output.effects import Axis, average_values, axis_of, settings
 from ..rows.sample import Sample
-from ..selection.adjustment import adjustment, plain_terms
-from ..terms.tree import Term
+from ..selection.adjustment import adjustment, bends_of, plain_terms
+from ..terms.tree import Column, Term
 from .scores import finite_mean
 
 MOST_COLUMNS = 500
@@ -37,6 +37,7 @@ class Effect(NamedTuple):
     estimate: Array
     variance: Array  # if the adjusted model were fixed and true
     freedom: float
+    shift: Array | float = 0.0  # if the likeliest bend that the model lacks were added
 
 
 def axes_of(model: Model, sample: Sample) -> list[Axis]:
@@ -83,6 +84,22 @@ class _Adjusted:
         variance = (self.covariance @ mapping * mapping).sum(axis=1)
         return Effect(self.fit.coef.ravel() @ mapping, variance, self.freedom)
 
+    def shift(self, sample: Sample, rows: Sample, axis: Axis, changes: Array) -> Array | float:
+        """By one step of Newton's method. A bend too faint to be selected can still bias an effect."""
+        x = Column(sample.table.encoding.owned[axis.source][0])
+        if axis.levels or not has_middle(values := sample.values([x]))[0]:
+            return 0.0
+        values, _, spreads = standardise(sample.values(bends := list(bends_of(x, values[0]))))
+        fit, best = self.fit, int(self.fit.gains(values).argmax())
+        left = fit.partial(values[[best]])[0]
+        if not (size := left**2 @ fit.at.weight) > 1e3 * RANK * fit.at.weight.sum():
+            return 0.0
+        steps = fit.residual @ left / size
+        steps = steps if fit.at.whiten is None else np.linalg.solve(fit.at.whiten, steps)
+        copied = (fit.design * fit.at.weight @ values[best] @ fit.inverse)[1:] / self.spreads
+        own = _changes(rows, [bends[best]], axis)[0] / spreads[best] - copied @ changes
+        return np.nan_to_num(np.outer(against_first(fit.outcome.reported()) @ steps, own), posinf=0, neginf=0)
+
 
 def adjusted_effects(model: Model, sample: Sample, axes: Sequence[Axis]) -> list[Effect]:
     if model.evidence.caveat == TEMPLATE:
@@ -101,7 +118,8 @@ def adjusted_effects(model: Model, sample: Sample, axes: Sequence[Axis]) -> list
             is_new = (row_dots(left, left) > RANK * sample.outcome.n) & ~sample.outcome.absorbs(values)
             joined = [*terms, *(term for term, flag in zip(absent, is_new) if flag)]
             adjusted = _Adjusted(sample, joined, np.concatenate([shared.values, values[is_new]]))
-        effect = adjusted.effect(_changes(rows, adjusted.terms, axis))
+        effect = adjusted.effect(changes := _changes(rows, adjusted.terms, axis))
+        effect = effect._replace(shift=adjusted.shift(sample, rows, axis, changes)) if is_varying else effect
         is_absorbed = is_varying and sample.outcome.absorbs(sample.values(plain_terms(sample, [axis.source]))).all()
         is_estimable = axis.source in sample.sources(adjusted.terms) and not is_absorbed
         effects.append(effect if is_estimable else effect._replace(estimate=effect.estimate + np.nan))
@@ -109,14 +127,18 @@ def adjusted_effects(model: Model, sample: Sample, axes: Sequence[Axis]) -> list
 
 
 def _combined(effects: Sequence[Effect], n_folds: int, freedom: float, level: float) -> dict[str, Array]:
-    """The variance is the jackknife's that leaves out a fold (Shao and Wu, 1989), and at least the model's."""
+    """The variance is the jackknife's that leaves out a fold (Shao and Wu, 1989), and at least the model's.
+
+    The interval also stretches by half the mean shift, which gives even odds that the omitted bend is real.
+    """
     estimates, variances = (np.array([effect[part] for effect in effects]) for part in (0, 1))
     estimate = finite_mean(estimates)
     jackknife = (n_folds - 1) * finite_mean((estimates - estimate) ** 2)
     variance = np.maximum(jackknife, finite_mean(variances + 0 * estimates) * (1 - 1 / n_folds))
     freedom = min(freedom, np.mean([effect.freedom for effect in effects]))
     half = stdtrit(max(freedom, 1), (1 + level) / 2) * np.sqrt(variance)
-    return {"estimate": estimate, "low": estimate - half, "high": estimate + half}
+    shift = finite_mean(np.array([effect.shift + 0 * effect.estimate for effect in effects])) / 2
+    return {"estimate": estimate, "low": estimate - half + shift.clip(max=0), "high": estimate + half + shift.clip(0)}
 
 
 def _contrast_columns(model: Model, axis: Axis) -> dict[str, list]:

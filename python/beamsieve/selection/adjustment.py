@@ -35,7 +35,7 @@ def room_in(sample: Sample) -> int:
     return min(outcome.n_effective // each, MOST_COEFFICIENTS // outcome.outputs)
 
 
-def _bends(x: Term, values: Array) -> Iterator[Term]:
+def bends_of(x: Term, values: Array) -> Iterator[Term]:
     """A few shapes that between them follow most smooth effects. The target plays no part in them."""
     low, lower, middle, upper, high = np.quantile(values, [0.1, 0.25, 0.5, 0.75, 0.9]).tolist()
     yield power(affine(x, 1.0, -middle), 2)
@@ -51,7 +51,7 @@ def _bends(x: Term, values: Array) -> Iterator[Term]:
 def _dictionary(sample: Sample, plain: Sequence[Term], are_controls: bool) -> tuple[list[Term], Array]:
     """Terms to select from, and the chi-squared that each must reach: twice the log of its rivals' number."""
     values = sample.values(plain[:MOST_BENT])
-    bends = [bend for x, row in compress(zip(plain, values), has_middle(values)) for bend in _bends(x, row)]
+    bends = [bend for x, row in compress(zip(plain, values), has_middle(values)) for bend in bends_of(x, row)]
     centred = {x: affine(x, 1.0, -row.mean()) for x, row in zip(plain[: MOST_PAIRED * are_controls], values)}
     pairs = [pair for pair in combinations(centred, 2) if len(sample.sources(pair)) == 2]
     products = [times(centred[first], centred[second]) for first, second in pairs]

@@ -160,3 +160,11 @@ def test_plots_of_weights_and_stability(product_data):
     report = beamsieve.stability_report(BeamFeatRegressor(), *product_data, n_splits=3)
     assert beamsieve.plot_stability(report).get_yticklabels()[0].get_text() == "(x0 * x1)"
     pyplot.close("all")
+
+
+def test_a_summary_lists_inner_constants_after_a_retest_that_kept_nothing():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 5, (80, 2))
+    model = BeamFeatRegressor(parsimony_holdout=0.15).fit(X, 2 * (X[:, 0] > 2.7) + rng.normal(size=80))
+    constants = model.summary().table.query("role == 'constant'")
+    assert not model.certification_result_.selected and len(constants) and constants["retest_q_value"].isna().all()

@@ -73,7 +73,9 @@ def coefficient_table(model: Model, level: float = INTERVAL_LEVEL, is_labelled: 
         if model.evidence.caveat == TEMPLATE:
             table, inner = table[:0], own.assign(q_value=np.nan, role="constant")
         table = table.merge(own.drop(columns="coefficient"), on="term", how="left")
-        table = pd.concat([part[table.columns] for part in (table, inner) if len(part)], ignore_index=True)
+        table = pd.concat(
+            [part.reindex(columns=table.columns) for part in (table, inner) if len(part)], ignore_index=True
+        )
     if (given := model.evidence.prespecified) is not None:
         table = _with_required(table, given.effects, level)
     if named := model.family.named_nuisance(model.classes):

@@ -67,6 +67,10 @@ class Fit:
     def information(self) -> Array:
         return _information(self.at, self.design, self.ridge)
 
+    def covariance(self) -> Array:
+        """Of the coefficients, at a dispersion of 1."""
+        return solve(information := self.information(), np.eye(len(information)))
+
     def unbounded(self) -> Array:
         """Marks the terms with no finite maximum: Newton's method still moves them once the deviance has settled."""
         if self.outcome.quadratic:

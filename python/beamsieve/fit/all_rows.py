@@ -148,18 +148,21 @@ def _plain_terms(units: Sample, sources: Collection[int]) -> list[Term]:
     counts = Counter(owners)
     sizes = [counts[owners[term.position]] for term in terms]
     too_many = np.sort(sizes)[MAX_PLAIN] if len(terms) > MAX_PLAIN else np.inf
-    return [term for term, size in zip(terms, sizes) if size < too_many and not _is_given(units, term)]
+    terms = [term for term, size in zip(terms, sizes) if size < too_many]
+    given = _given(units, terms)
+    return [term for term in terms if term not in given]
 
 
-def _is_given(units: Sample, term: Column) -> bool:
-    """Whether the strata or the required terms account for it, as they do a required factor's reference level."""
-    if units.outcome.strata is not None and units.outcome.absorbs(units.values([term]))[0]:
-        return True
-    if not units.required:
-        return False
-    features, own = units.table.encoding.features, units.table.encoding.features[term.position]
-    levels = {Column(j) for j in units.table.encoding.owned[own.source] if features[j].role == own.role == "level"}
-    return term in units.required or (len(levels) > 1 and levels - {term} <= set(units.required))
+def _given(units: Sample, terms: Sequence[Column]) -> set[Term]:
+    """The required terms, each required factor's reference level, and those of `terms` that the strata absorb."""
+    encoding, given = units.table.encoding, set(units.required)
+    for source in units.sources(units.required):
+        levels = {Column(j) for j in encoding.owned[source] if encoding.features[j].role == "level"}
+        if len(levels) > 1 and len(levels - given) == 1:
+            given |= levels
+    if units.outcome.strata is not None:
+        given |= {term for term in terms if units.outcome.absorbs(units.values([term]))[0]}
+    return given
 
 
 def by_weakest_column(units: Sample, terms: Sequence[Term], columns: ColumnCertificate | None) -> Certificate:

@@ -99,13 +99,9 @@ def _intervals(chosen: Selection, notation: Notation) -> list[Interval] | None:
     terms = [*sample.required, *retest.terms]
     level = 1 - (1 - INTERVAL_LEVEL) * len(retest.passed) / len(retest.terms)
     fit = robust_estimates(sample, terms, len(terms), outputs := sample.outcome.reported())
-    estimate, error, freedom = (
-        fit.estimate.reshape(len(outputs), -1),
-        fit.std_error.reshape(len(outputs), -1),
-        fit.freedom,
-    )
-    half = stdtrit(freedom, (1 + level) / 2) * error
-    found = np.stack([estimate, estimate - half, estimate + half, error, np.full(error.shape, freedom)], axis=-1)
+    estimate, error = fit.estimate.reshape(len(outputs), -1), fit.std_error.reshape(len(outputs), -1)
+    half = stdtrit(fit.freedom, (1 + level) / 2) * error
+    found = np.stack([estimate, estimate - half, estimate + half, error, np.full(error.shape, fit.freedom)], axis=-1)
     return [
         Interval(notation.render(term), output, level, *found[output, index].tolist())
         for output in range(len(estimate))

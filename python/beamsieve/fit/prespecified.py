@@ -13,7 +13,7 @@ from ..selection.adjustment import adjustment, independent, restating
 from ..selection.robust import Estimates, robust_estimates
 from ..terms.tree import ONE, Column, Product, Term, factors_of, product, times, total
 
-MOST_CROSSED = 5
+MOST_FACTORS = 5  # the margins of a product double with each factor
 
 
 def _blocks(sample: Sample) -> list[list[Term]]:
@@ -29,7 +29,7 @@ def _margins(sample: Sample, block: Sequence[Term]) -> list[Term]:
     """What an interaction must be adjusted for: each product of fewer of its factors. A ratio is no interaction."""
     margins = []
     for factors in map(factors_of, block):
-        if len(factors) <= MOST_CROSSED and all(exponent > 0 for _, exponent in factors):
+        if len(factors) <= MOST_FACTORS and all(exponent > 0 for _, exponent in factors):
             parts = (product(part) for size in range(1, len(factors)) for part in combinations(factors, size))
             margins += [part for part in parts if sample.sources([part]) < sample.sources([Product(factors)])]
     return margins

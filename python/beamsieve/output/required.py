@@ -63,9 +63,8 @@ def joint_tests(model: Model) -> dict[str, float]:
         kinds: dict[frozenset[int], list[int]] = {}
         for place, effect in enumerate(given.effects):
             if effect.block == block and not np.isnan(effect.estimate):
-                kinds.setdefault(frozenset(encoding.owners[j] for j in reads(model.terms[effect.place])), []).append(
-                    place
-                )
+                owners = frozenset(encoding.owners[j] for j in reads(model.terms[effect.place]))
+                kinds.setdefault(owners, []).append(place)
         for owners, places in kinds.items():
             # Beneath an interaction, a main effect is only that at the reference level.
             if len(places) > 1 and not any(owners < others for others in kinds):

@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 
 from ..base.arrays import RANK, Array, has_middle, row_dots, standardise
 from ..certify.scope import TEMPLATE
-from ..families.newton import fit_model, solve, with_intercept
+from ..families.newton import fit_model, with_intercept
 from ..families.outcome import against_first
 from ..forms.fitting import RELATIVE
 from ..model import Model
@@ -75,8 +75,7 @@ class _Adjusted:
         if self.fit.unbounded().any():
             self.fit = fit_model(outcome, self.fit.design, ridge=BOUNDING_RIDGE, tolerance=1e-6)
         self.freedom = max(outcome.n - len(self.fit.design), 1)
-        self.covariance = solve(information := self.fit.information(), np.eye(len(information)))
-        self.covariance *= outcome.dispersion(self.fit.at, self.freedom)
+        self.covariance = self.fit.covariance() * outcome.dispersion(self.fit.at, self.freedom)
 
     def effect(self, changes: Array) -> Effect:
         changes = np.pad(changes / self.spreads[:, None], ((1, 0), (0, 0)))
@@ -111,7 +110,8 @@ def adjusted_effects(model: Model, sample: Sample, axes: Sequence[Axis]) -> list
     shared, rows, effects = _Adjusted(sample, terms, sample.values(terms)), sample.spread(AVERAGED_ROWS), []
     for axis in axes:
         adjusted, is_varying = shared, axis.source in sample.table.encoding.contrasts
-        if absent := [term for term in plain_terms(sample, [axis.source] * is_varying) if term not in terms]:
+        plain = plain_terms(sample, [axis.source] * is_varying)
+        if absent := [term for term in plain if term not in terms]:
             # Where the rows cannot carry every column at once, each joins the rest in its turn.
             values = sample.values(absent)
             left = shared.fit.partial(standardise(values)[0])
@@ -120,7 +120,7 @@ def adjusted_effects(model: Model, sample: Sample, axes: Sequence[Axis]) -> list
             adjusted = _Adjusted(sample, joined, np.concatenate([shared.values, values[is_new]]))
         effect = adjusted.effect(changes := _changes(rows, adjusted.terms, axis))
         effect = effect._replace(shift=adjusted.shift(sample, rows, axis, changes)) if is_varying else effect
-        is_absorbed = is_varying and sample.outcome.absorbs(sample.values(plain_terms(sample, [axis.source]))).all()
+        is_absorbed = is_varying and sample.outcome.absorbs(sample.values(plain)).all()
         is_estimable = axis.source in sample.sources(adjusted.terms) and not is_absorbed
         effects.append(effect if is_estimable else effect._replace(estimate=effect.estimate + np.nan))
     return effects

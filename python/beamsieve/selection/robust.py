@@ -36,8 +36,7 @@ def robust_estimates(sample: Sample, terms: Sequence[Term], count: int, contrast
     fit, outcome = unpenalised(sample, design := with_intercept(values)), sample.outcome
     if (is_open := fit.unbounded()).any():
         # The difference of two infinite coefficients need not move, but nothing determines it.
-        inverse = solve(information := fit.information(), np.eye(len(information)))
-        is_open |= (np.abs(inverse.diagonal()) > UNDETERMINED).reshape(fit.coef.shape).any(axis=0)[1:]
+        is_open |= (np.abs(fit.covariance().diagonal()) > UNDETERMINED).reshape(fit.coef.shape).any(axis=0)[1:]
     if (is_open := is_open | (spreads == 0)).any() or not fit.converged:
         fit = fit_model(outcome, design, tolerance=1e-12)
     scores = jackknife_scores(fit, outcome.influence(design, fit.eta, fit.at), sample.groups)

@@ -1,5 +1,6 @@
 """The functions that a term may call. Each is one record, and adding a record adds it everywhere."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -212,6 +213,7 @@ _RECORDS = (
     _choice("max", "maximum"),
 )
 OPERATORS = {operator.name: operator for operator in _RECORDS}
+LOG_SCALES = {f"log{base}": 1 / math.log(base) for base in (2, 10)}  # each is this multiple of `log`
 WAVES = tuple(operator.name for operator in _RECORDS if operator.is_periodic)
 
 

@@ -12,7 +12,7 @@ from ..rlang.deparse import deparse
 from ..rlang.syntax import Apply, Chain, Keyword, Name, Node, Number, Paren, Text, Unary
 from ..table.encoding import Encoding, Feature
 from ..table.read import level_text
-from .operators import OPERATORS
+from .operators import LOG_SCALES, OPERATORS
 from .splines import piece
 from .tree import (
     ONE,
@@ -45,7 +45,6 @@ _ALIASES = {
     "expit": "plogis",
 }
 _POWERS = {"sqrt": 0.5, "square": 2.0, "cube": 3.0, "inv": -1.0, "reciprocal": -1.0, "cbrt": 1 / 3, "I": 1.0}
-_LOG_BASES = {"log10": 10.0, "log2": 2.0}
 _NOTE = re.compile(r" {3}\[(?:[^\[\]`]|`(?:[^`\\]|\\.)*`)*\]\s*$")
 
 
@@ -172,8 +171,8 @@ class Reader:
                 return self.applied(name, terms[0])
             if name in _POWERS:
                 return self.raised(terms[0], _constant(_POWERS[name]))
-            if name in _LOG_BASES:
-                return affine(self.applied("log", terms[0]), 1 / math.log(_LOG_BASES[name]))
+            if name in LOG_SCALES:
+                return affine(self.applied("log", terms[0]), LOG_SCALES[name])
             if name == "log1p":
                 return self.applied("log", affine(terms[0], 1.0, 1.0))
             if name == "tan":

@@ -6,12 +6,12 @@ from fractions import Fraction
 
 from ..rlang.deparse import backtick, quote
 from ..table.encoding import Encoding, Source
-from .operators import OPERATORS, arguments_of
+from .operators import LOG_SCALES, OPERATORS, arguments_of
 from .splines import as_piece
 from .tree import Call, Column, Product, Sum, Term, split_scale
 
 _NAMED = {math.pi: "pi", 2 * math.pi: "2*pi", math.pi / 2: "pi/2", 0.5 / math.pi: "0.5/pi", 1 / 3: "1/3"}
-_LOGARITHMS = {1 / math.log(base): f"log{base}" for base in (2, 10)}
+_LOGARITHMS = {scale: name for name, scale in LOG_SCALES.items()}
 
 
 def shortest(value: float) -> str:

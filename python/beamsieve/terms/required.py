@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from ..base.limits import MAX_CROSSED_TERMS
 from ..errors import InputError, LimitError
 from ..rlang import syntax
 from ..rlang.deparse import deparse
@@ -16,8 +17,6 @@ from .evaluate import evaluate_all
 from .parse import Reader, number_in, summed_terms
 from .splines import BASES
 from .tree import Column, Term, reads, times
-
-MAX_CROSSED = 1_000
 
 
 def required_terms(texts: Sequence[str], table: Table) -> list[Term]:
@@ -48,8 +47,8 @@ def _expanded(node: Node, reader: Reader, table: Table) -> list[Term]:
     if not (isinstance(node, Chain) and node.operators[0] == ":"):
         return summed_terms(node, reader)
     sides = [_expanded(operand, reader, table) for operand in node.operands]
-    if prod(map(len, sides)) > MAX_CROSSED:
-        raise LimitError(f"In `required`, {text[:80]} is past the limit of {MAX_CROSSED:,} terms.", "required")
+    if prod(map(len, sides)) > MAX_CROSSED_TERMS:
+        raise LimitError(f"In `required`, {text[:80]} is past the limit of {MAX_CROSSED_TERMS:,} terms.", "required")
     crossed = [times(*parts) for parts in product(*sides)]
     return list(compress(crossed, evaluate_all(crossed, table, len(table.values)).any(axis=1)))
 

@@ -1,5 +1,7 @@
 """Array conventions. A matrix of terms holds one term a row and one observation a column."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +25,18 @@ def standardise(values: Array) -> tuple[Array, Array, Array]:
 
 
 def row_dots(left: Array, right: Array) -> Array:
-    return np.einsum("ij,ij->i", left, right)
+    return (left[:, None] @ right[..., None])[:, 0, 0]
+
+
+def weighted_gram(values: Array, weight: Array) -> Array:
+    """Written as a matrix times its own transpose, which halves the work."""
+    rooted = values * np.sqrt(np.abs(weight))
+    return rooted @ rooted.T
+
+
+def padded(values: Array, count: int) -> Array:
+    """With `count` more columns of zeros."""
+    return np.concatenate([values, np.zeros((len(values), count))], axis=1)
 
 
 def whitener(features: Array, size: float = 0.0) -> Array:
@@ -59,10 +72,10 @@ def largest(scores: Array, count: int) -> Array:
     """Flat positions of the `count` largest finite scores, best first, the earlier of equals first."""
     flat = scores.ravel()
     if flat.size > 8 * count > 0:
-        positions = np.flatnonzero(flat >= np.partition(flat, -count)[-count])
+        positions = (flat >= np.partition(flat, -count)[-count]).nonzero()[0]
+        best = positions[(-flat[positions]).argsort(kind="stable")[:count]]
     else:
-        positions = np.arange(flat.size)
-    best = positions[np.argsort(-flat[positions], kind="stable")[:count]]
+        best = (-flat).argsort(kind="stable")[:count]
     return best[np.isfinite(flat[best])]
 
 
@@ -80,7 +93,7 @@ def round_to_spread(value: float, spread: float, digits: int) -> float:
     if not 0 < spread < np.inf:
         return float(value)
     # The nudge makes exact halves round the same way in any unit.
-    return round(float(value) * (1 + 4e-16), digits - 1 - int(np.floor(np.log10(spread) + 1e-9))) + 0.0
+    return round(float(value) * (1 + 4e-16), digits - 1 - math.floor(math.log10(spread) + 1e-9)) + 0.0
 
 
 def winsorise(values: Array, like: Array | None = None) -> Array:
@@ -93,14 +106,14 @@ def winsorise(values: Array, like: Array | None = None) -> Array:
 
 def midranks(values: Array) -> Array:
     """Each row's ranks, from -1 to 1. Ties share their mean rank."""
-    n, order = values.shape[1], np.argsort(values, axis=1)
-    is_first = np.ones(values.shape, dtype=bool)
-    is_first[:, 1:] = np.diff(np.take_along_axis(values, order, axis=1), axis=1) != 0
-    starts = np.flatnonzero(is_first)
-    ties = np.diff(starts, append=values.size)
-    ranks = np.empty(values.shape)
-    np.put_along_axis(ranks, order, np.repeat((2 * (starts % n) + ties) / n - 1, ties).reshape(values.shape), axis=1)
-    return ranks
+    count, n = values.shape
+    order = (values.argsort(axis=1) + n * np.arange(count)[:, None]).ravel()
+    ordered, is_first = values.take(order), np.ones(values.size + 1, dtype=bool)
+    is_first[1:-1], is_first[::n] = ordered[1:] != ordered[:-1], True
+    edges = is_first.nonzero()[0]
+    ties, ranks = edges[1:] - edges[:-1], np.empty(values.size)
+    ranks[order] = ((2 * (edges[:-1] % n) + ties) / n - 1).repeat(ties)
+    return ranks.reshape(count, n)
 
 
 def ranked(values: Array) -> Array:

@@ -36,6 +36,8 @@ class _OneBlasThread:
 
 
 _ONE_BLAS_THREAD = _OneBlasThread()
+# Once it has freed a block this large, glibc reuses smaller ones in place of mapping new pages for each array.
+np.empty(3 << 20)
 
 
 @contextmanager

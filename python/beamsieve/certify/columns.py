@@ -32,7 +32,6 @@ SHARES = {
     "missing": 1,
 }
 HELD_OUT_SHARE = 1
-BEND_DEGREE = 3
 BALANCED = 1e-6
 FEW_ROWS = 16
 MAX_ORDERED_ROWS = 400  # up to here the target's ranks are tested too
@@ -190,7 +189,7 @@ class _Logs(_Rows):
 
 
 def _powers(trend: Array) -> Array:
-    return np.cumprod(np.repeat(trend[:, None], BEND_DEGREE, axis=1), axis=1)
+    return np.stack([trend, square := trend * trend, square * trend], axis=1)
 
 
 def _numbers(rows: _Rows, features: list[int]) -> dict[str, Array]:
@@ -253,15 +252,20 @@ def _given_each_other(rows: _Rows, blocks: Blocks) -> Array:
     if not kept:
         return p
     rows = rows.with_room_for(sum(len(blocks[place]) for place in kept))
-    tested, gaps = [], []
-    for own in (blocks[place] for place in kept):
-        values = rows.values(own)
-        if rows.sample.table.encoding.features[own[0]].role == "value":
-            tested.append(standardise(rows.tamed(values[:1]))[0])
-            gaps += list(values[1:, None])
+    features = [j for place in kept for j in blocks[place]]
+    values, roles = rows.values(features), [rows.sample.table.encoding.features[j].role for j in features]
+    is_number = np.array(roles) == "value"
+    values[is_number] = standardise(rows.tamed(values[is_number]))[0]
+    tested, gaps, first = [], [], 0
+    for size in (len(blocks[place]) for place in kept):
+        block = values[first : first + size]
+        if is_number[first]:
+            tested.append(block[:1])
+            gaps += list(block[1:, None])
         else:
-            is_complete = len(own) > 1 and values.any(axis=0).all()
-            tested.append(np.delete(values, values.sum(axis=1).argmax(), axis=0) if is_complete else values)
+            is_complete = size > 1 and block.any(axis=0).all()
+            tested.append(np.delete(block, block.sum(axis=1).argmax(), axis=0) if is_complete else block)
+        first += size
     p[kept] = rows.null.given_each_other([*tested, *gaps])[: len(kept)]
     return p
 

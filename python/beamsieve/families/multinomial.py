@@ -1,5 +1,7 @@
 """Three or more classes, with a score for each."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
@@ -21,6 +23,7 @@ class Multinomial(Outcome):
         super().__init__(y, weight, offset)
         self.order, self.outputs = order, len(order) - 1
         self.contrasts = helmert(len(order))
+        self._observed = y * self.n + np.arange(self.n)  # cells of a (classes, rows) array
 
     def _like(self, y: Array, weight: Array, offset: Array) -> Outcome:
         return Multinomial(y, weight, offset, self.order)
@@ -45,24 +48,61 @@ class Multinomial(Outcome):
         p = np.exp(scores)
         mass = p.sum(axis=0)
         p /= mass
-        deviance = 2 * float(self.weight @ (np.log(mass) - scores[self.y, np.arange(self.n)]))
-        mean = self.contrasts @ p
+        deviance = 2 * float(self.weight @ (np.log(mass) - scores.take(self._observed)))
         weighted = p * self.weight
-        weight = self.weight * (1 - (p * p).sum(axis=0)) / self.outputs + 1e-12
+        errors = -weighted
+        errors.reshape(-1)[self._observed] += self.weight
+        weight = (self.weight - np.einsum("kr,kr->r", weighted, p)) / self.outputs + 1e-12
+        curvature = _Curvature(self.contrasts, p, weighted, weight)
+        return Expansion(deviance, self.contrasts @ errors, weight, curvature.information, curvature)
 
-        def information(design: Array) -> Array:
-            size = self.outputs * len(design)
-            blocks = (weighted[:, None, :] * design).reshape(-1, self.n) @ design.T
-            pairs = np.einsum("ak,bk->abk", self.contrasts, self.contrasts)
-            own = (pairs @ blocks.reshape(len(p), -1)).reshape(self.outputs, self.outputs, *[len(design)] * 2)
-            shared = ((mean * np.sqrt(self.weight))[:, None, :] * design).reshape(size, self.n)
-            return own.transpose(0, 2, 1, 3).reshape(size, size) - shared @ shared.T
 
-        average = (self.contrasts * weighted.sum(axis=1)) @ self.contrasts.T - (mean * self.weight) @ mean.T
-        sizes, axes = np.linalg.eigh(average / weight.sum())
-        whiten = (axes / np.sqrt(np.maximum(sizes, 0.02))) @ axes.T
-        score = (self.contrasts[:, self.y] - mean) * self.weight
-        return Expansion(deviance, score, weight, information, whiten)
+class _Curvature(NamedTuple):
+    """Of the log-likelihood, where the classes have the chances `p`."""
+
+    contrasts: Array
+    p: Array
+    weighted: Array  # `p` times the rows' weights
+    weight: Array
+
+    def information(self, design: Array) -> Array:
+        outputs, count = len(self.contrasts), len(design)
+        own = (self.contrasts[:, None] * self.contrasts) @ _grams(design, self.weighted).reshape(len(self.p), -1)
+        mean = self.contrasts @ np.sqrt(self.p * self.weighted)
+        shared = (mean[:, None] * design).reshape(outputs * count, -1)
+        return own.reshape(outputs, outputs, count, count).swapaxes(1, 2).reshape(len(shared), -1) - shared @ shared.T
+
+    def whitener(self) -> Array:
+        average = self.contrasts @ (np.diag(self.weighted.sum(axis=1)) - self.weighted @ self.p.T) @ self.contrasts.T
+        sizes, axes = np.linalg.eigh(average / self.weight.sum())
+        return (axes / np.sqrt(np.maximum(sizes, 0.02))) @ axes.T
+
+    def newton_step(self, design: Array, gradient: Array, ridges: Array) -> Array:
+        """By conjugate gradients, with each class's own information as a first guess."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        own = _grams(design, self.weighted * (1 - self.p))
+        inverses = np.linalg.inv(own + np.diag(ridges + 1e-10 * self.weighted.sum()))
+
+        def times_information(flat: Array) -> Array:
+            step = flat.reshape(gradient.shape)
+            change = self.contrasts.T @ step @ design
+            change -= np.einsum("kr,kr->r", self.p, change)
+            change *= self.weighted
+            return self.contrasts @ (change @ design.T) + ridges * step
+
+        def guess(flat: Array) -> Array:
+            return self.contrasts @ (inverses @ (self.contrasts.T @ flat.reshape(gradient.shape))[..., None])[..., 0]
+
+        matrix, first = (LinearOperator((gradient.size,) * 2, each, dtype=float) for each in (times_information, guess))
+        return cg(matrix, gradient.ravel(), rtol=0.01, maxiter=50, M=first)[0].reshape(gradient.shape)
+
+
+def _grams(design: Array, weights: Array) -> Array:
+    """The design's Gram matrix under each row of `weights`."""
+    if len(weights) < len(design):
+        return (weights[:, None] * design) @ design.T
+    return (weights @ (design[:, None] * design).reshape(-1, design.shape[1]).T).reshape(-1, len(design), len(design))
 
 
 class MultinomialFamily(Family):

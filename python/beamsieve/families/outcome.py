@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..base.arrays import Array, sum_by_group
+
+
+class Coupling(Protocol):
+    """How the curvature ties several outputs together."""
+
+    def whitener(self) -> Array:
+        """Makes them uncorrelated."""
+
+    def newton_step(self, design: Array, gradient: Array, ridges: Array) -> Array:
+        """Without the whole information, whose size is the square of their number."""
 
 
 class Expansion(NamedTuple):
@@ -17,7 +27,7 @@ class Expansion(NamedTuple):
     score: Array  # (outputs, rows)
     weight: Array  # curvature of each row
     information: Callable[[Array], Array] | None = None  # where the curvature is not just `weight`
-    whiten: Array | None = None  # makes several outputs uncorrelated
+    coupling: Coupling | None = None
 
 
 class BaselineHazard(NamedTuple):

@@ -173,8 +173,9 @@ def by_weakest_column(units: Sample, terms: Sequence[Term], columns: ColumnCerti
             {source: place for place, source in enumerate(columns.sources)},
             units.sources(units.required),
         )
+        own_p, own_q = columns.p_values.tolist(), columns.q_values.tolist()
         for row, term in enumerate(terms):
             read = units.sources([term])
             own = [places[source] for source in read - required or read]
-            p[row], q[row] = columns.p_values[own].max(), columns.q_values[own].max()
+            p[row], q[row] = max(map(own_p.__getitem__, own)), max(map(own_q.__getitem__, own))
     return Certificate(list(terms), -ndtri(p / 2) + 0.0, p, q, columns.correction.level if columns else 0.0)

@@ -12,7 +12,7 @@ from ..forms.lifting import form_of_terms
 from ..forms.probing import is_determined, stays_positive
 from ..forms.snapping import snapped
 from ..rows.sample import Sample
-from ..search.laws.driver import PRECISE
+from ..search.space import PRECISE
 from ..terms.complexity import FREE_PRICE, TERM_RATE, WILD_PRICE, excess_tails, feature_fee, price
 from ..terms.tree import Term, reads
 from .options import Options
@@ -151,7 +151,7 @@ class Contest:
         terms = rival.fitted.equation.terms
         self.tried += [rival] * bool(np.isfinite(rival.cost))
         if self.is_sound(rival) and (
-            rival.fitted.explained > PRECISE or np.isfinite(self.sample.plausible(terms)).all()
+            rival.fitted.explained > PRECISE or np.isfinite(self.sample.with_plausible(terms)[1]).all()
         ):
             self.enter(rival)
 

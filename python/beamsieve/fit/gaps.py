@@ -11,7 +11,7 @@ from ..base.runtime import Mapper
 from ..errors import DataWarning, listing, quietly, warn
 from ..forms.template import names_in
 from ..model import Model
-from ..search.laws.driver import PRECISE
+from ..search.space import PRECISE
 from ..selection.blend import FEW_GAPS
 from ..table.encoding import Table, learn
 from ..table.training import Training

@@ -90,7 +90,7 @@ def propose(
             rate=1.0 if searching is units else HELD_OUT_RATE,
             surcharges=surcharges,
         )
-        found = search(space, options.max_features)._replace(curves=curves(space, curved))
+        found = search(space, options.max_features, searching is not units)._replace(curves=curves(space, curved))
         if len(guard) == len(others):
             return found
         domain = Domain(sound.table)

@@ -13,7 +13,8 @@ from ..rows.sample import Sample
 from ..search.curves.curve import form_of
 from ..search.curves.library import Library
 from ..search.curves.rounds import CurveSearch
-from ..search.laws.driver import MAX_FEATURES, PRECISE
+from ..search.laws.driver import MAX_FEATURES
+from ..search.space import EXACTING, FEW_TERMS, LAWFUL, PRECISE
 from ..terms.complexity import READ_PRICE, TERM_PRICE
 from ..terms.operators import OPERATORS
 from ..terms.tree import Call, Column, Term, factors_of, nodes, product, reads
@@ -22,7 +23,6 @@ from .options import Options
 
 CURVE_ROWS = 128  # the curve search reads no more
 CURVE_FEATURES = 4
-LAWFUL = 0.9  # the R² from which an equation may be a law
 EXACT = 1 - 1e-10  # the R² from which an intercept may be mere rounding error
 FINALISTS = 6
 MOST_SNAPPED = 8  # constants; an equation with more only imitates a law
@@ -89,7 +89,9 @@ def _enter_incumbent(contest: Contest, terms: Sequence[Term], is_shrunk: bool, c
             contest.relative_gain = max(contest.relative_gain, usual.fitted.misfit - rival.fitted.misfit)
             continue
         is_short = is_law and len(form.free) <= MOST_SNAPPED
-        if can_move and not (is_shrunk and rival.kind == USUAL) and (form.n_inner or is_short) and place <= is_short:
+        # Among many modest effects, the constants that the search fitted are as good.
+        has_constants = form.n_inner and (is_law or len(own) <= FEW_TERMS or len(form.features) <= 2)
+        if can_move and not (is_shrunk and rival.kind == USUAL) and (has_constants or is_short) and place <= is_short:
             moved = contest.refitted(own, rival.kind, is_short)
             if contest.is_sound(moved) and contest.enter(moved._replace(is_incumbent=True)):
                 continue
@@ -125,7 +127,7 @@ def _enter_curves(contest: Contest, terms: Sequence[Term]) -> None:
     features = contest.features if len(contest.features) <= CURVE_FEATURES else leader.fitted.form.features
     is_short = sample.outcome.n <= CURVE_ROWS
     is_curve = len(sample.sources([*terms, *map(Column, features)])) == 1 and len(set(sample.table.sources)) <= 2
-    if not (is_curve or leader.fitted.explained > LAWFUL):
+    if not (is_curve or leader.fitted.explained > (LAWFUL if is_short or len(features) <= 2 else EXACTING)):
         return
     if not is_short and _is_settled(leader) and not (is_curve and _leaves_pattern(leader.fitted, features[0])):
         return

@@ -91,6 +91,20 @@ def solve_linear(
     return coef, mean, np.nan_to_num(row_dots(errors, errors), nan=np.inf, posinf=np.inf), errors
 
 
+def reweigh(at: Separable, outcome: Outcome, is_relative: bool, steps: int, tolerance: float) -> Array:
+    """The constants of one member that has only linear ones."""
+    kind = np.array([is_relative])
+    coef, mean, deviance, _ = solve_linear(at, outcome, outcome.y[None], kind, False)
+    for _ in range(steps if is_relative and deviance[0] < np.inf else 0):
+        trial, mean, after, _ = solve_linear(at, outcome, mean, kind, False)
+        if not (gain := outcome.n / 2 * (1 - after[0] / deviance[0])) > 0:
+            break
+        coef, deviance = trial, after
+        if gain < tolerance:
+            break
+    return coef[0]
+
+
 def descend(
     batch: Batch,
     start: Array,

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..base.arrays import Array, row_dots
 from ..families.outcome import Outcome
 from ..rows.sample import Sample
-from ..terms.evaluate import Columns
-from .descent import Batch, Separable, descend, deviances, roots
+from ..terms.evaluate import Columns, evaluate
+from ..terms.tree import Column, Term, reads, with_children
+from .descent import Batch, Separable, descend, deviances, reweigh, roots
 from .form import FIRST, Equation, Form, with_slopes
 
 CONSTANT, RELATIVE = "constant", "relative"
 RELATIVE_PRICE = 1.0  # nats, so that errors are constant unless the rows say otherwise
+TOLERANCE = 1e-5  # nats
 TIE = np.log(20)  # nats within which the data cannot tell two fits apart
 
 
@@ -23,15 +27,24 @@ def error_kinds(errors: str, sample: Sample) -> list[bool]:
     return [False] * (errors != RELATIVE) + [True] * can_be_relative
 
 
+def _with_fixed_parts(term: Term, free: set[int], known: dict[int, Any]) -> Term:
+    """The term with each part that reads no `free` constant as a new feature, whose values join `known`."""
+    if free.isdisjoint(reads(term)):
+        known[position := -len(known) - 1] = evaluate(term, known)
+        return Column(position)
+    return with_children(term, lambda child: _with_fixed_parts(child, free, known))
+
+
 def batch_of(form: Form, columns: Columns, n_rows: int) -> tuple[Batch, list[int], list[int]]:
     """The form at many values of its free constants, and which of those are linear and which inner."""
     linear = form.linear()
     inner = [index for index in form.free if index not in linear]
     known = form.leaves(columns)
+    tree = _with_fixed_parts(form.tree, {FIRST + index for index in form.free}, known)
 
     def at(values: Array, coef: Array, wanted: list[int]) -> tuple[Array, Array]:
         given = {FIRST + i: row[:, None] for i, row in zip([*inner, *linear], [*values.T, *coef.T])}
-        value, found = with_slopes(form.tree, known | given)
+        value, found = with_slopes(tree, known | given)
         slopes = np.empty((len(values), len(wanted), n_rows))
         for place, index in enumerate(wanted):
             slopes[:, place] = found.get(FIRST + index, 0.0)
@@ -66,6 +79,9 @@ class Scale:
         return self.misfit(deviance, is_relative) + n_constants * digits
 
 
+_SCALES: WeakKeyDictionary[Outcome, Scale] = WeakKeyDictionary()
+
+
 @dataclass(frozen=True)
 class Fitted:
     """A form at its fitted constants."""
@@ -79,8 +95,12 @@ class Fitted:
         """Fits the free constants, starting from the form's inner ones."""
         batch, linear, inner = batch_of(form, sample.table, sample.outcome.n)
         values = form.values
-        best = descend(batch, values[None, inner], sample.outcome, np.array([is_relative]), steps, 1e-5, False)
-        values[inner], values[linear] = best.inner[0], best.coef[0]
+        if inner:
+            best = descend(batch, values[None, inner], sample.outcome, np.array([is_relative]), steps, TOLERANCE, False)
+            values[inner], values[linear] = best.inner[0], best.coef[0]
+        else:
+            at = batch(np.arange(1), np.empty((1, 0)))
+            values[linear] = reweigh(at, sample.outcome, is_relative, steps, TOLERANCE)
         return cls(form.at(values), sample, is_relative)
 
     @cached_property
@@ -111,7 +131,8 @@ class Fitted:
 
     @cached_property
     def _scale(self) -> Scale:
-        return Scale(self.sample.outcome)
+        outcome = self.sample.outcome
+        return _SCALES.get(outcome) or _SCALES.setdefault(outcome, Scale(outcome))
 
     @cached_property
     def misfit(self) -> float:

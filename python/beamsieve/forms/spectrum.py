@@ -19,7 +19,7 @@ def strongest_frequencies(x: Array, series: Array, count: int) -> Array:
     centred = place - place.mean()
     series = series - series.mean() - centred * (centred @ series) / (centred @ centred)
     cycles = min(len(np.unique(x)) // 2, MOST_CYCLES)
-    bins = 8 * cycles
+    bins = 1 << (6 * cycles).bit_length()  # the transform is quickest on a power of two
     binned = np.bincount(np.rint(place * bins).astype(int), series)
     power = np.abs(np.fft.rfft(binned, OVERSAMPLING * bins))[: OVERSAMPLING * cycles + 1]
     is_peak = (power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:])

@@ -94,7 +94,7 @@ class _Adjusted:
         if not (size := left**2 @ fit.at.weight) > 1e3 * RANK * fit.at.weight.sum():
             return 0.0
         steps = fit.residual @ left / size
-        steps = steps if fit.at.whiten is None else np.linalg.solve(fit.at.whiten, steps)
+        steps = steps if fit.whiten is None else np.linalg.solve(fit.whiten, steps)
         copied = (fit.design * fit.at.weight @ values[best] @ fit.inverse)[1:] / self.spreads
         own = _changes(rows, [bends[best]], axis)[0] / spreads[best] - copied @ changes
         return np.nan_to_num(np.outer(against_first(fit.outcome.reported()) @ steps, own), posinf=0, neginf=0)

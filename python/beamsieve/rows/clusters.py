@@ -5,11 +5,13 @@ For m rows a cluster, the design effect on a column's test is 1 + (m - 1) ρ(col
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.special import chdtrc
 
-from ..base.arrays import Array, ranked, row_dots, standardise, winsorise
+from ..base.arrays import Array, midranks, ranked, row_dots, standardise, winsorise
 from ..families.newton import Fit
 from ..terms.complexity import TERM_RATE, feature_fee, price
 from ..terms.tree import Term, reads
@@ -30,25 +32,37 @@ class Clusters:
 
     def __init__(self, key: Array, source: int | None, is_measured: bool = False, are_subjects: bool = False) -> None:
         self.source, self.is_measured, self.are_subjects = source, is_measured, are_subjects
-        self._order = np.argsort(key, kind="stable")
-        self._starts = np.flatnonzero(np.diff(key[self._order], prepend=np.nan) != 0)  # each NaN stands alone
-        self.sizes, self.key = np.diff(self._starts, append=len(key)), np.nan_to_num(key)
+        ordered = key[order := key.argsort()]
+        edges = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]  # each NaN stands alone
+        self._order, self._starts, self.sizes = order, edges[:-1], edges[1:] - edges[:-1]
+        self.key = np.where(np.isnan(key), 0.0, key)
         self.count, self.companions = int((self.sizes > 1).sum()), float(self.sizes @ (self.sizes - 1)) / len(key)
 
     def _sums(self, series: Array) -> Array:
-        return np.add.reduceat(series[:, self._order], self._starts, axis=1)
+        return np.add.reduceat(series.take(self._order, axis=1), self._starts, axis=1)
 
     def rough(self, series: Array) -> Array:
         """Without any smooth effect of a measured key: that rows of one age are alike is no clustering."""
-        pieces = min(max(self.count // CLUSTERS_PER_TERM - 1, 2), MAX_PIECES)
-        return beyond(series, curves(ranked(self.key[None])[0], pieces)) if self.is_measured else series
+        return beyond(series, self._curves) if self.is_measured else series
+
+    @cached_property
+    def _curves(self) -> Array:
+        return curves(midranks(self.key[None])[0], min(max(self.count // CLUSTERS_PER_TERM - 1, 2), MAX_PIECES))
+
+    @cached_property
+    def _shared(self) -> tuple[Array, Array]:
+        """The rows that are not alone, cluster by cluster, and where each cluster starts."""
+        sizes = self.sizes[self.sizes > 1]
+        return self._order[(self.sizes > 1).repeat(self.sizes)], sizes.cumsum() - sizes
 
     def covariances(self, series: Array, level: float = SIGNIFICANCE) -> Array:
         """For each row, the covariance of two values in a cluster, or 0 if random signs explain it."""
-        squares = self._sums(series**2) * (self.sizes > 1)
-        pairs = ((self._sums(series) ** 2) * (self.sizes > 1) - squares).sum(axis=1)
-        variance = 2 * ((squares**2 - self._sums(series**4)) * (self.sizes > 1)).sum(axis=1) + 1e-300
+        rows, starts = self._shared
+        own = (values := series.take(rows, axis=1)) ** 2
+        sums, squares = (np.add.reduceat(each, starts, axis=1) for each in (values, own))
         total = squares.sum(axis=1) + 1e-300
+        pairs = row_dots(sums, sums) - total
+        variance = 2 * np.maximum(row_dots(squares, squares) - row_dots(own, own), 0) + 1e-300
         freedom = 2 * total**2 / variance
         is_clear = chdtrc(freedom, freedom * (1 + pairs / total)) * len(series) < level
         return is_clear * pairs / (self.companions * series.shape[1])
@@ -121,7 +135,9 @@ def hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Ter
     if (named := next((key for key in keys if key.are_subjects), None)) or not keys:
         return named
     target = _noise(null := sample.fit(()))
-    tied = [key for row in columns[:MAX_KEYS] if (key := Clusters(row, None)).companions >= 1] or keys
+    made = {key.source: key for key in keys}
+    each = (made.get(source) or Clusters(row, source) for source, row in zip(sources[:MAX_KEYS], columns))
+    tied = [key for key in each if key.companions >= 1] or keys
     strata = np.unique(max(tied, key=lambda key: key.covariances(target).max()).key, return_inverse=True)[1]
     # A trend can hide clusters and an equation can absorb them, so both kinds of residual may raise suspicion.
     both = np.vstack([_noise(null, strata), _noise(sample.fit(path[:2]))])
@@ -130,8 +146,7 @@ def hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Ter
         return None
     read = [j for term in (*path, *equation) for j in reads(term)]
     kept = list(dict.fromkeys([*read, *range(len(table.sources))]))[:MAX_COLUMNS]
-    values, owners = ranked(np.array([table[j] for j in kept])), np.take(table.sources, kept)
-    values = sample.outcome.within_strata(values, sample.outcome.weight)
+    owners = np.take(table.sources, kept)
     fits = {terms: sample.fit(terms) for terms in [*(tuple(path[:k]) for k in (0, 1, 2, 4, 8, None)), tuple(equation)]}
     for clusters in suspects[:MAX_EXAMINED]:
         # A search can fit a few means by luck, so its terms must beat a random intercept and must not read a label.
@@ -139,11 +154,15 @@ def hidden_clusters(sample: Sample, equation: Sequence[Term], path: Sequence[Ter
         fair = [terms for terms in fits if label not in sample.sources(terms)]
         best = fits[min(fair, key=lambda terms: clusters.cost(sample, terms, fits[terms]))]
         left = clusters.rough(_noise(best, strata)) * (sample.explained(best) <= EXACT)
+        if not (correlation := clusters.noise_correlation(left)):
+            continue
         others = (owners != clusters.source) & ~np.isin(owners, np.compress(clusters.design(columns), sources))
-        alike = clusters.covariances(clusters.rough(values[others])).max(initial=0.0)
+        values = ranked(np.reshape([table[j] for j in compress(kept, others)], (-1, sample.outcome.n)))
+        values = sample.outcome.within_strata(values, sample.outcome.weight)
+        alike = clusters.covariances(clusters.rough(values)).max(initial=0.0)
         if label is not None and clusters.noise_correlation(left, SIGNIFICANCE / len(keys)):
             alike = 1.0  # a label that is read as a number misleads its own test
-        effect = 1 + clusters.companions * alike * clusters.noise_correlation(left)
+        effect = 1 + clusters.companions * alike * correlation
         if alike >= MIN_CORRELATION and effect >= MIN_EFFECT:
             return clusters
     return None

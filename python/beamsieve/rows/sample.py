@@ -79,14 +79,22 @@ class Sample:
     def standardised(self, terms: Sequence[Term]) -> Array:
         return standardise(self.values(terms))[0]
 
-    def plausible(self, terms: Sequence[Term]) -> Array:
-        """The terms' values once each column's two extreme values are a little further out, as new ones will be."""
-        columns = {j: self.table[j] for term in terms for j in reads(term)}
-        columns |= {j: stretched(x) for j, x in columns.items() if self.table.encoding.features[j].role == "value"}
-        values = evaluate_all(terms, columns, self.outcome.n)
+    def with_plausible(self, terms: Sequence[Term]) -> tuple[Array, Array]:
+        """The terms' values, and the same once each column's two extremes are a little further out, as new ones are."""
+        n, features = self.outcome.n, sorted({j for term in terms for j in reads(term)})
+        columns = np.reshape([self.table[j] for j in features], (len(features), n))
+        numbers = np.flatnonzero([self.table.encoding.features[j].role == "value" for j in features])
+        extremes = np.array([columns.argmin(axis=1), columns.argmax(axis=1)])[:, numbers]
+        rows, places = np.unique(extremes.ravel(), return_inverse=True)
+        moved = columns[:, rows]
+        moved[numbers, places.reshape(extremes.shape)] = stretched(columns[numbers])
         # Counts can also be 0 together.
-        values[~np.isfinite(evaluate_all(terms, {j: x.min() for j, x in columns.items()}, 1)[:, 0]), 0] = np.nan
-        return values
+        extended = np.column_stack([columns, moved, np.minimum(columns.min(axis=1), moved.min(axis=1, initial=np.inf))])
+        found = evaluate_all(terms, dict(zip(features, extended)), extended.shape[1], {})
+        plausible = found[:, :n].copy()
+        plausible[:, rows] = found[:, n:-1]
+        plausible[~np.isfinite(found[:, -1]), 0] = np.nan
+        return found[:, :n], plausible
 
     def fit(self, terms: Sequence[Term]) -> Fit:
         """A trial fit of `terms` beside the intercept and the required ones."""

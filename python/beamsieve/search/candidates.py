@@ -10,8 +10,8 @@ from ..families.newton import Fit
 from ..terms.tree import Column, Term, reads
 from .beam.rounds import MAX_TERMS, Beam
 from .kernel import Projection, single_gains
-from .laws.driver import PRECISE, closed_forms, power_law
-from .space import Space
+from .laws.driver import closed_forms, power_law
+from .space import PRECISE, Space
 
 EARLY_ROUNDS, EARLY_TERMS = 3, 8
 RUNNERS_UP = 24
@@ -39,7 +39,7 @@ class Candidates(NamedTuple):
         )
 
 
-def search(space: Space, max_features: int | None) -> Candidates:
+def search(space: Space, max_features: int | None, is_screened: bool) -> Candidates:
     """The search's equation, then plain columns and runners-up in order of promise."""
     most = min(max_features or MAX_TERMS, MAX_TERMS, max(space.n // 4, 1))
     beam = Beam(space, space.outcome, rate=space.rate)
@@ -62,6 +62,8 @@ def search(space: Space, max_features: int | None) -> Candidates:
     others = [group[i] for i in range(PLAIN_COLUMNS) for group in (plain, *rivals) if i < len(group)]
     terms, values = space.build(space.preferred([*beam.chosen, *others]))
     kept = _distinct(terms, np.concatenate([space.base[1:], values]), len(beam.chosen))
+    if not (is_screened and beam.explained > WORTH_ADJUSTING):
+        return Candidates(kept[:max_features], beam.chosen, {})
     # Terms offered for their own strength need no second test, which would only double their p-values.
     # The others are not adjusted for a term on the same columns, which they might replace.
     read = {term: set(reads(term)) for term in beam.chosen}
@@ -69,8 +71,7 @@ def search(space: Space, max_features: int | None) -> Candidates:
         term: tuple(other for other in read if read[other] != set(reads(term)))
         for term in space.preferred([*plain, *rivals[0]])
     } | _best_adjustments(beam)
-    is_worth_adjusting = beam.explained > WORTH_ADJUSTING
-    return Candidates(kept[:max_features], beam.chosen, given if is_worth_adjusting else {})
+    return Candidates(kept[:max_features], beam.chosen, given)
 
 
 def _offer(beam: Beam, equations: Sequence[Sequence[Term]], most: int) -> None:
@@ -113,11 +114,13 @@ def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
     runners_up = largest(np.where(has_signal, profits.max(axis=0), -np.inf), RUNNERS_UP)
 
     strong = largest(np.where(compound & (alone > min(0, alone.max() - MARGIN)), alone, -np.inf), 4 * LEADERS)
-    alike = np.abs(candidates.values[strong] @ candidates.values[strong].T) > REDUNDANT * beam.space.n
+    values = candidates.values[strong].astype(np.float32)
+    alike, is_covered = np.abs(values @ values.T) > REDUNDANT * beam.space.n, np.zeros(len(strong), dtype=bool)
     leaders: list[int] = []
     for row in range(len(strong)):
-        if not alike[row, leaders].any():
+        if not is_covered[row]:
             leaders.append(row)
+            is_covered |= alike[row]
     return [terms[row] for row in runners_up], [terms[row] for row in strong[leaders[:LEADERS]]]
 
 

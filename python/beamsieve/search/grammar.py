@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..terms.complexity import depth
 from ..terms.operators import OPERATORS
@@ -76,11 +77,11 @@ class Grammar:
             return False
         if self.max_inputs and len({self.sources[j] for j in reads(term)}) > self.max_inputs:
             return False
-        return self.operators_allow(term) and all(rule(term) for rule in self.rules)
+        return self.operators_allow(term) and (not self.rules or all(rule(term) for rule in self.rules))
 
     def operators_allow(self, term: Term) -> bool:
         return self.has_every_operator or not any(self.operators.isdisjoint(options) for options in _needs(term))
 
-    @property
+    @cached_property
     def has_every_operator(self) -> bool:
         return len(self.operators) == len(BINARY_OPS) + len(UNARY_OPS) + len(FITTED_OPS)

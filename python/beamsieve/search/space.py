@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from ..terms.domain import Domain
 from ..terms.evaluate import evaluate_all
 from ..terms.tree import Column, Sum, Term, bare, children, reads
 from .grammar import Grammar
+
+# Shares of the variance that an equation explains.
+LAWFUL = 0.9  # it may be a law
+PRECISE = 0.975  # its form can be told from its approximations
+EXACTING = 0.995  # and so can a form in many columns
+
+FEW_TERMS = 4  # more, in an equation that is no law, are many modest effects
 
 
 @dataclass
@@ -38,6 +46,7 @@ class Space:
         self.is_continuous = has_middle(self.rows)
         self.is_far_from_zero = is_far_from_zero(self.rows)
         self.domain = Domain(self.columns)
+        self._factors: dict[Term, Array] = {}
         self.fees = np.full(len(self.columns), feature_fee(len(self.columns))) + self.surcharges
 
     def fee(self, features: Iterable[int]) -> float:
@@ -50,11 +59,10 @@ class Space:
         return replace(self, columns=self.columns[:, order], outcome=self.outcome.take(kept), base=self.base[:, kept])
 
     def admits(self, term: Term) -> bool:
-        if term not in self._admitted:
-            self._admitted[term] = (
-                self.grammar.allows(term) and self.domain.admits(term) and not self._is_uncentred(term)
-            )
-        return self._admitted[term]
+        if (is_admitted := self._admitted.get(term)) is None:
+            is_admitted = self.grammar.allows(term) and self.domain.admits(term) and not self._is_uncentred(term)
+            self._admitted[term] = is_admitted
+        return is_admitted
 
     def _is_uncentred(self, term: Term) -> bool:
         """Whether the term bends one column about a distant zero, as 1 / year does."""
@@ -67,14 +75,14 @@ class Space:
 
     def preferred(self, terms: Iterable[Term]) -> list[Term]:
         """The distinct terms in the form that an equation prints."""
-        return list(dict.fromkeys(self.aliases.get(term, term) for term in map(bare, terms)))
+        return list(dict.fromkeys([self.aliases.get(term, term) for term in map(bare, terms)]))
 
     def build(self, terms: Iterable[Term]) -> tuple[list[Term], Array]:
         """The admissible terms that are finite everywhere and vary, with their search-row values."""
-        admitted = [term for term in terms if self.admits(term)]
-        values = evaluate_all(admitted, self.columns, self.columns.shape[1])
+        admitted = list(filter(self.admits, terms))
+        values = evaluate_all(admitted, self.columns, self.columns.shape[1], self._factors)
         searched = values[:, : self.n]
         low, high = searched.min(axis=1), searched.max(axis=1)
-        usable = np.isfinite(values[:, self.n :].sum(axis=1) + low + high) & (high - low > 1e-12 * np.abs(high))
-        usable &= high - low > 1e-280
-        return [term for term, keep in zip(admitted, usable) if keep], searched[usable]
+        usable = np.isfinite(values[:, self.n :].sum(axis=1) + low + high)
+        usable &= high - low > np.maximum(1e-12 * np.abs(high), 1e-280)
+        return (admitted, searched) if usable.all() else (list(compress(admitted, usable)), searched[usable])

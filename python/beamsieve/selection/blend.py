@@ -16,7 +16,7 @@ from ..rows.sample import Sample
 from ..terms.complexity import excess_tails
 from ..terms.tree import Column, Term, as_sum, children, reads
 from .prices import Priced
-from .ridge import ridge_fit
+from .ridge import ridge_fit, ridge_fit_if
 from .stepwise import Subset
 
 # Nats for ridge on every column: most columns of a real table were measured because they might matter.
@@ -25,6 +25,7 @@ HEAVY = 3.0  # excess tails from which a term is shrunk more
 RAMP_SCALE = 0.7  # the prior SD of a bend, for each unit of a straight effect's
 FEW_GAPS = 5
 MAX_COEFFICIENTS = 600
+WEIGHTLESS = 8.0  # nats behind the best fit
 
 
 class Basis(NamedTuple):
@@ -48,7 +49,7 @@ class Basis(NamedTuple):
             elif term in curves or (isinstance(term, Column) and not _is_rare_gap(sample, term)):
                 certified.append(row)
         spans = [(j, span) for j, own in knots.items() for span in pairwise([-np.inf, *sorted(own), np.inf])]
-        ramps = np.reshape([np.clip(sample.table[j], *span) for j, span in spans], (len(spans), sample.outcome.n))
+        ramps = np.reshape([sample.table[j].clip(*span) for j, span in spans], (len(spans), sample.outcome.n))
         supporting = [row for row in range(n_eligible, len(terms)) if not _is_rare_gap(sample, terms[row])]
         return cls(certified, supporting, hinges, standardise(ramps)[0])
 
@@ -67,22 +68,25 @@ def blend(sample: Sample, priced: Priced, sparse: Subset, basis: Basis) -> Blend
         trust = 1.0 if sample.groups is None else priced.design_effects[rows, None] ** -0.5
         return _tamed(candidates.values[rows], priced.tails[rows]) * trust
 
-    def ridge(free: Subset, values: Array, head_start: float = 0.0) -> tuple[Array, float]:
-        found = ridge_fit(free.fit, values)
-        return found.fit.eta, free.cost - found.saving - head_start
+    def add(name: str, free: Subset, values: Array, start: Array, head_start: float = 0.0) -> None:
+        least = free.cost - head_start - min(cost for _, cost in fits.values()) - WEIGHTLESS
+        if (found := ridge_fit_if(least, free.fit, values, start)) is not None:
+            fits[name] = found.fit.eta, free.cost - found.saving - head_start
 
     line = [*basis.certified, *basis.supporting][:room]
     fits = {"sparse": (sparse.fit.eta, sparse.cost)}
     if line:
-        fits["line"] = ridge(null, straight := scaled(line), HEAD_START)
+        first = ridge_fit(null.fit, straight := scaled(line))
+        fits["line"] = first.fit.eta, null.cost - first.saving - HEAD_START
         if sparse.members:
-            fits["both"] = ridge(sparse, straight)
+            add("both", sparse, straight, sparse.fit.coef)
         if basis.certified and basis.supporting:
-            fits["certified"] = ridge(null, straight[: len(basis.certified)])
+            count = len(basis.certified)
+            add("certified", null, straight[:count], first.coef[:, : len(candidates.base) + count])
         # With more coefficients than half the rows, marginal likelihood can prefer to interpolate.
         if basis.hinges and len(line) + len(basis.ramps) <= min(outcome.n // 2, room):
             ramps = RAMP_SCALE * _tamed(basis.ramps, excess_tails(basis.ramps))
-            fits["bent"] = ridge(null, np.concatenate([straight, ramps]), HEAD_START / 2)
+            add("bent", null, np.concatenate([straight, ramps]), first.coef, HEAD_START / 2)
     weights = dict(zip(fits, softmax([-cost for _, cost in fits.values()])))
     return Blend(
         eta=np.sum([weights[name] * eta for name, (eta, _) in fits.items()], axis=0),

@@ -23,11 +23,12 @@ class Priced(NamedTuple):
 
 
 def priced(sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty: float) -> Priced:
-    values, means, spreads = standardise(sample.values(terms))
-    plausible = (sample.plausible(terms) - means[:, None]) / np.where(spreads > 0, spreads, np.inf)[:, None]
-    tails = np.where(
-        has_middle(values), excess_tails(np.clip(np.nan_to_num(plausible, nan=BROKEN), -BROKEN, BROKEN)), 1.0
-    )
+    values, plausible = sample.with_plausible(terms)
+    is_defined, can_stray = np.isfinite(plausible).all(axis=1), has_middle(values)
+    values, means, spreads = standardise(values)
+    plausible -= means[:, None]
+    plausible /= np.where(spreads > 0, spreads, np.inf)[:, None]
+    tails = np.where(can_stray, excess_tails(np.fmin(np.abs(plausible, out=plausible), BROKEN, out=plausible)), 1.0)
     read, features = incidence(terms, frozenset(j for term in sample.required for j in reads(term)))
     rough = sample.fit(hint[:MANY_TERMS])
     fee, effects = feature_fee(len(sample.table.sources)), _design_effects(sample, values, rough)
@@ -44,7 +45,7 @@ def priced(sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty:
     prices = penalty * (rates * prices + (rates - 1) * fee * read.sum(axis=1))
     fees = np.full(len(features), penalty * fee)
     candidates = CandidateSet(sample.outcome, sample.base, values, prices, read, fees, sample.signs(terms))
-    return Priced(candidates, np.where(np.isfinite(plausible).all(axis=1), tails, np.inf), effects)
+    return Priced(candidates, np.where(is_defined, tails, np.inf), effects)
 
 
 def _design_effects(sample: Sample, values: Array, fit: Fit) -> Array:
@@ -53,9 +54,12 @@ def _design_effects(sample: Sample, values: Array, fit: Fit) -> Array:
         return np.ones(len(values))
     residual, weight = fit.residual[0], fit.at.weight
     centred = values - (values @ weight / weight.sum())[:, None]
-    sums = sum_by_group(centred * residual, sample.groups)
-    expected = centred**2 @ weight * (residual @ residual / weight.sum())
-    return np.maximum(row_dots(sums, sums) / (expected + 1e-300), 1.0)
+    squares = centred**2
+    if sample.groups is None:
+        observed = squares @ residual**2
+    else:
+        observed = (sum_by_group(centred * residual, sample.groups) ** 2).sum(axis=1)
+    return np.maximum(observed / (squares @ weight * (residual @ residual / weight.sum()) + 1e-300), 1.0)
 
 
 def unearned(sample: Sample, terms: Sequence[Term], candidates: CandidateSet, subset: Subset) -> int | None:
@@ -70,8 +74,7 @@ def unearned(sample: Sample, terms: Sequence[Term], candidates: CandidateSet, su
         return None
     replaced = [{Column(j) for j in reads(printed[place])} - {*printed} for place in ornate]
     outcome, plain = sample.outcome, sample.standardised(sorted(set().union(*replaced)))
-    start = np.pad(subset.fit.coef, ((0, 0), (0, len(plain))))
-    fit = fit_model(outcome, np.concatenate([subset.fit.design, plain]), start=start)
+    fit = fit_model(outcome, np.concatenate([subset.fit.design, plain]), start=subset.fit)
     places = len(sample.base) + np.array(ornate)
     shares = (fit.inverse[places] @ fit.design) ** 2 * fit.at.weight
     rows = shares.sum(axis=1) ** 2 / (row_dots(shares, shares) + 1e-300) + 1e-300

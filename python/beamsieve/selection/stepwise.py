@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
-from ..families.newton import Fit, fit_model
+from ..base.arrays import Array, largest, padded, row_dots
+from ..families.newton import Entries, Fit, fit_model, solve
 from ..families.outcome import Outcome
 
 # A term must keep this share of its variance after the others to count as new.
 NOVELTY = 1e-9
 TRIALS_PER_STEP = 5
+# Of more values than this, steps are taken among the most promising terms until none of those pays.
+ACTIVE_CELLS, ACTIVE_TERMS = 100_000, 64
 PROHIBITIVE = 1e9  # nats
 HOPELESS = 20.0  # nats behind, from which a fresh start is not followed up
 # Past this many terms a table evidently has many real effects, and no short law.
@@ -58,12 +60,23 @@ class CandidateSet:
     signs: Array | None = None  # that each term's coefficient must have; 0 for either
 
     @cached_property
-    def squares(self) -> Array:
-        return self.values**2
+    def _overlaps(self) -> dict[int, Array]:
+        return {}
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.einsum("ij,ij,j->i", self.values, self.values, self.outcome.weight)
+        weight = self.outcome.weight
+        return row_dots(self.values * weight if np.ptp(weight) else self.values, self.values)
+
+    def entries(self, current: Subset) -> Entries:
+        """Least squares keeps its weights, so each term's products with the candidates are taken only once."""
+        if not self.outcome.quadratic:
+            return current.fit.entries(self.values)
+        keys, known = [*range(-len(self.base), 0), *current.members], self._overlaps
+        if new := [place for place, key in enumerate(keys) if key not in known]:
+            products = (current.fit.design[new] * self.outcome.weight) @ self.values.T
+            known.update(zip([keys[place] for place in new], products))
+        return current.fit.entries(self.values, (np.array([known[key] for key in keys]), self._sizes))
 
     def with_floor(self, tolerance: float, near: Subset, null_deviance: float) -> "CandidateSet":
         """The set in which a term of two columns costs at least what a gain of `tolerance` in R² is worth at `near`.
@@ -76,12 +89,15 @@ class CandidateSet:
         floors = floor * np.sqrt(np.maximum(self.reads.sum(axis=1), 1) / 2)
         return replace(self, prices=np.maximum(self.prices, floors + self.prices / 4))
 
+    def _fit(self, members: list[int], near: Subset | None) -> Fit:
+        design = np.concatenate([self.base, self.values.take(members, axis=0)])
+        if near is None or self.outcome.quadratic:
+            return fit_model(self.outcome, design)
+        is_nested = members[: len(near.members)] == near.members
+        return fit_model(self.outcome, design, start=_start(design, near.fit, is_nested, self.outcome))
+
     def subset(self, members: Sequence[int], near: Subset | None = None) -> Subset:
-        members = list(members)
-        start = None
-        if near is not None and not self.outcome.quadratic:
-            start = self._start(members, near)
-        fit = fit_model(self.outcome, np.concatenate([self.base, self.values[members]]), start=start)
+        fit = self._fit(members := list(members), near)
         cost = float(self.outcome.nats(fit.held_out_deviance)) + self.price(members)
         return Subset(members, fit, cost + PROHIBITIVE * (self._wrong_way(members, fit) is not None))
 
@@ -100,43 +116,34 @@ class CandidateSet:
         return found
 
     def price(self, members: list[int]) -> float:
-        return float(self.prices[members].sum() + self.reads[members].any(axis=0) @ self.fees)
+        return float(self.prices.take(members).sum() + self.reads.take(members, axis=0).any(axis=0) @ self.fees)
 
     def extended(self, current: Subset, among: Sequence[int]) -> Subset | None:
-        """`current` with whichever of `among` improves the fit most, or None if none adds anything new."""
-        falls = self.moves(current).falls[0, list(among)]
-        if not np.isfinite(falls).any():
+        """`current` with whichever of `among` improves the fit most, unpriced. None if none adds anything new."""
+        if not (among := [row for row in among if row not in current.members]):
             return None
-        return self.subset([*current.members, among[int(falls.argmax())]], current)
+        if self.outcome.quadratic:
+            _, spread, size, score = (part[..., among] for part in self.entries(current))
+        else:
+            _, spread, size, score = current.fit.entries(self.values[among])
+        falls = _falls(score, spread, size, current.fit.ridge, None if self.signs is None else self.signs[among])
+        best = int(falls.argmax())
+        members = [*current.members, among[best]]
+        return Subset(members, self._fit(members, current), np.inf) if np.isfinite(falls[best]) else None
 
     def restricted(self, rows: Sequence[int]) -> "CandidateSet":
         rows = list(rows)
         signs = None if self.signs is None else self.signs[rows]
         return replace(self, values=self.values[rows], prices=self.prices[rows], reads=self.reads[rows], signs=signs)
 
-    def _start(self, members: list[int], near: Subset) -> Array:
-        """Coefficients that best reproduce the neighbouring fit's linear predictor."""
-        if members[: len(near.members)] == near.members:
-            return np.pad(near.fit.coef, ((0, 0), (0, len(members) - len(near.members))))
-        design = np.concatenate([self.base, self.values[members]])
-        weighted = design * near.fit.at.weight
-        gram = weighted @ design.T + (near.fit.ridge + 1e-9) * np.eye(len(design))
-        return np.linalg.solve(gram, weighted @ near.fit.eta.T).T
-
-    def moves(self, current: Subset, merging: bool = False) -> Moves:
+    def moves(self, current: Subset, merging: bool = False, entries: Entries | None = None) -> Moves:
         """Every way to drop at most one member, or if `merging` two that share a feature, and add at most one."""
         fit, first = current.fit, len(self.base)
-        overlap = (fit.design * fit.at.weight) @ self.values.T
-        loading = fit.inverse @ overlap
-        size = self._sizes if self.outcome.quadratic else self.squares @ fit.at.weight
-        spread = size - np.einsum("ij,ij->j", overlap, loading)
-        score = fit.residual @ self.values.T
-        if fit.ridge:
-            score -= (fit.residual @ fit.design.T) @ loading
+        loading, spread, size, score = entries or self.entries(current)
 
         # Row 0 stands for no member. Each drop is a rank-one update of the spreads and the scores.
         inverse, count = fit.inverse[first:, first:], len(current.members)
-        loading = np.concatenate([np.zeros((1, len(size))), loading[first:]])
+        loading = np.concatenate([np.zeros((1, len(spread))), loading[first:]])
         coef = np.concatenate([np.zeros((len(score), 1)), fit.working_coef[:, first:]], axis=1)
         variance = np.concatenate([[1.0], inverse.diagonal()])
         released = loading / variance[:, None]
@@ -156,11 +163,9 @@ class CandidateSet:
             lost = lost[i + 1] + (coef**2).sum(axis=0) / left
             dropped = dropped[i + 1] | dropped[j + 1]
 
-        falls = np.zeros((len(lost), len(size) + 1))
-        falls[:, :-1] = np.where(spreads > NOVELTY * size, (scores**2).sum(axis=0) / (spreads + fit.ridge), -np.inf)
+        falls = np.zeros((len(lost), len(spread) + 1))
+        falls[:, :-1] = _falls(scores, spreads, size, fit.ridge, self.signs)
         falls[:, current.members] = -np.inf
-        if self.signs is not None:
-            falls[:, :-1][scores[0] * self.signs < 0] = -np.inf
         return Moves(dropped, falls - lost[:, None])
 
     def profits(self, current: Subset, moves: Moves) -> Array:
@@ -177,13 +182,28 @@ class CandidateSet:
         return profits
 
 
-def _better(candidates: CandidateSet, current: Subset, most: int, merging: bool, failures: Array) -> Subset | None:
+def _start(design: Array, near: Fit, is_nested: bool, outcome: Outcome) -> Array | Fit:
+    """A neighbouring fit of the first terms, or else the coefficients that best reproduce its linear predictor."""
+    if is_nested:
+        return near if near.outcome is outcome else padded(near.coef, len(design) - len(near.design))
+    weighted = design * near.at.weight
+    return solve(weighted @ design.T + (near.ridge + 1e-9) * np.eye(len(design)), weighted @ near.eta.T).T
+
+
+def _falls(scores: Array, spreads: Array, size: Array, ridge: float, signs: Array | None) -> Array:
+    """In deviance, as each term enters. One that is not new, or would have the wrong sign, gets minus infinity."""
+    is_allowed = spreads > NOVELTY * size
+    if signs is not None:
+        is_allowed &= scores[0] * signs >= 0
+    return np.where(is_allowed, np.einsum("o...,o...->...", scores, scores) / (spreads + ridge), -np.inf)
+
+
+def _better(candidates: CandidateSet, current: Subset, moves: Moves, most: int, failures: Array) -> Subset | None:
     """The first of the most promising moves that an exact fit confirms."""
-    moves = candidates.moves(current, merging)
     profits = candidates.profits(current, moves)
     profits[:, :-1][:, failures[:-1] >= 2] = -np.inf
-    if len(current.members) >= most and not merging:
-        profits[0] = -np.inf
+    if len(current.members) >= most:
+        profits[~moves.dropped.any(axis=1)] = -np.inf
     # Leaving one out can expose a high-leverage member that the prediction thinks worth keeping.
     profits[:, -1] += 1.0
     for _ in range(TRIALS_PER_STEP if profits.size else 0):
@@ -199,17 +219,33 @@ def _better(candidates: CandidateSet, current: Subset, most: int, merging: bool,
     return None
 
 
-def improve(candidates: CandidateSet, current: Subset, most: int) -> Subset:
-    """Take profitable moves until none is left, keeping to `most` terms."""
+def _descend(candidates: CandidateSet, current: Subset, most: int) -> Subset:
     failures = np.zeros(len(candidates.values) + 1)
     for _ in range(6 * most + 6):
-        better = _better(candidates, current, most, False, failures)
+        entries = candidates.entries(current)
+        better = _better(candidates, current, candidates.moves(current, False, entries), most, failures)
         if better is None and (candidates.reads[current.members].sum(axis=0) > 1).any():
-            better = _better(candidates, current, most, True, failures)
+            better = _better(candidates, current, candidates.moves(current, True, entries), most, failures)
         if better is None:
             break
         current = better
     return current
+
+
+def _descend_among(candidates: CandidateSet, rows: Sequence[int], current: Subset, most: int) -> Subset:
+    """Using only the members and `rows`."""
+    rows = list(dict.fromkeys([*current.members, *rows]))
+    found = _descend(candidates.restricted(rows), replace(current, members=[*range(len(current.members))]), most)
+    return replace(found, members=[rows[member] for member in found.members])
+
+
+def improve(candidates: CandidateSet, current: Subset, most: int, is_thorough: bool = True) -> Subset:
+    """Take profitable moves until none is left, keeping to `most` terms. Otherwise many terms get only one look."""
+    if candidates.values.size <= ACTIVE_CELLS or len(candidates.values) <= 2 * ACTIVE_TERMS:
+        return _descend(candidates, current, most)
+    promise = candidates.profits(current, candidates.moves(current))[:, :-1].max(axis=0)
+    found = _descend_among(candidates, largest(promise, ACTIVE_TERMS).tolist(), current, most)
+    return improve(candidates, found, most) if is_thorough and found.cost < current.cost - 1 else found
 
 
 def plainer(candidates: CandidateSet, current: Subset, is_plain: Sequence[bool], most: int) -> Subset:

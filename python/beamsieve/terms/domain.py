@@ -5,7 +5,7 @@ import numpy as np
 from ..base.arrays import Array
 from .evaluate import Columns, evaluate
 from .operators import OPERATORS
-from .tree import Call, Column, Product, Sum, Term, children
+from .tree import Column, Product, Sum, Term, children
 
 # The nearest value must keep this share of the typical distance from a pole...
 CLEARANCE = 0.05
@@ -33,18 +33,14 @@ def clear_of_zero(values: Array, clearance: float) -> bool:
     )
 
 
-def stretched(values: Array) -> Array:
-    """The column with its least and its greatest value each moved out by the spacing of the next few."""
-    ordered, moved = np.sort(values), values.copy()
-    depth = min(TAIL_ROWS, len(values) // 4)
-    low, high = ordered[0], ordered[-1]
-    lower, higher = 2 * low - ordered[depth], 2 * high - ordered[-1 - depth]
-    if low >= 0:
-        # A measurement that is positive stays so, but a small count can be zero.
-        is_count = low <= SMALL_COUNT and not (values % 1).any()
-        lower = 0.0 if is_count or low == 0 else low * (low / ordered[depth])
-    moved[values.argmin()], moved[values.argmax()] = lower, higher
-    return moved
+def stretched(columns: Array) -> Array:
+    """Each column's least and greatest value, moved out by the spacing of the next few."""
+    depth = min(TAIL_ROWS, columns.shape[1] // 4)
+    low, next_low, next_high, high = np.sort(columns, axis=1)[:, [0, depth, -1 - depth, -1]].T
+    # A measurement that is positive stays so, but a small count can be zero.
+    is_count = (low <= SMALL_COUNT) & (columns == np.floor(columns)).all(axis=1)
+    shrunk = np.where(is_count, 0.0, low * (low / np.where(low > 0, next_low, 1.0)))
+    return np.array([np.where(low >= 0, shrunk, 2 * low - next_low), 2 * high - next_high])
 
 
 class Domain:
@@ -54,24 +50,26 @@ class Domain:
         self.columns = columns
         self._clear: dict[Term, bool] = {}
         self._lowest: dict[Term, float] = {}
+        self._powers: dict[tuple[Term, float], bool] = {}
 
     def admits(self, term: Term) -> bool:
         if isinstance(term, Column):
             return True
-        if not all(map(self.admits, children(term))):
-            return False
         if isinstance(term, Product):
-            return all(self._can_raise(base, exponent) for base, exponent in term.factors)
-        if isinstance(term, Call) and OPERATORS[term.name].domain == "positive":
-            return self._can_raise(term.argument, 0.5) and self.lowest(term.argument) > 0
-        if isinstance(term, Call) and OPERATORS[term.name].domain == "unit":
-            return bool(np.abs(evaluate(term.argument, self.columns)).max() <= 1)
-        return True
+            return all(map(self._can_raise, term.factors))
+        if isinstance(term, Sum):
+            return all(map(self.admits, children(term)))
+        if (domain := OPERATORS[term.name].domain) == "positive":
+            return self._can_raise((term.argument, 0.5)) and self.lowest(term.argument) > 0
+        is_admitted = self.admits(term.argument)
+        return is_admitted and (domain == "real" or bool(np.abs(evaluate(term.argument, self.columns)).max() <= 1))
 
-    def _can_raise(self, base: Term, exponent: float) -> bool:
-        if exponent % 1 and not self._stays_non_negative(base):
-            return False
-        return exponent > 0 or self.clear(base)
+    def _can_raise(self, factor: tuple[Term, float]) -> bool:
+        if (can := self._powers.get(factor)) is None:
+            base, exponent = factor
+            can = self.admits(base) and (not exponent % 1 or self._stays_non_negative(base))
+            can = self._powers[factor] = can and (exponent > 0 or self.clear(base))
+        return can
 
     def _stays_non_negative(self, term: Term) -> bool:
         if not self.lowest(term) >= 0:

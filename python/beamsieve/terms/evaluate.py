@@ -16,16 +16,24 @@ class Columns(Protocol):
     def __getitem__(self, position: int, /) -> Any: ...
 
 
-def evaluate(term: Term, columns: Columns) -> Any:
-    """The term's values, or one number if it reads no column. Callers silence NumPy's floating-point warnings."""
+def evaluate(term: Term, columns: Columns, known: dict[Term, Any] | None = None) -> Any:
+    """The term's values, or one number if it reads no column. Callers silence NumPy's floating-point warnings.
+
+    `known` keeps the values of products' factors, for terms that share many.
+    """
     if isinstance(term, Column):
         return columns[term.position]
     if isinstance(term, Call):
-        return OPERATORS[term.name].value(*(evaluate(each, columns) for each in arguments_of(term)))
+        return OPERATORS[term.name].value(*[evaluate(each, columns) for each in arguments_of(term)])
     result: Any = None
     if isinstance(term, Product):
         for base, exponent in term.factors:
-            values = evaluate(base, columns)
+            if isinstance(base, Column):
+                values = columns[base.position]
+            elif known is None:
+                values = evaluate(base, columns)
+            elif (values := known.get(base)) is None:
+                values = known[base] = evaluate(base, columns)
             if exponent == -1 and result is not None:
                 result = result / values
                 continue
@@ -34,7 +42,7 @@ def evaluate(term: Term, columns: Columns) -> Any:
             result = values if result is None else result * values
         return np.float64(1.0) if result is None else result
     for part, coefficient in term.parts:
-        values = evaluate(part, columns)
+        values = columns[part.position] if isinstance(part, Column) else evaluate(part, columns)
         if coefficient != 1:
             values = values * coefficient
         result = values if result is None else result + values
@@ -43,9 +51,9 @@ def evaluate(term: Term, columns: Columns) -> Any:
     return result + term.shift if term.shift else result
 
 
-def evaluate_all(terms: Sequence[Term], columns: Columns, n_rows: int) -> Array:
+def evaluate_all(terms: Sequence[Term], columns: Columns, n_rows: int, known: dict[Term, Any] | None = None) -> Array:
     values = np.empty((len(terms), n_rows))
     with np.errstate(all="ignore"):
-        for row, term in zip(values, terms):
-            row[:] = evaluate(term, columns)
+        for row, term in enumerate(terms):
+            values[row] = evaluate(term, columns, known)
     return values

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ def reads(term: Term) -> tuple[int, ...]:
     """The features that the term reads, in order, once per occurrence."""
     if isinstance(term, Column):
         return (term.position,)
-    return tuple(sorted(position for child in children(term) for position in reads(child)))
+    return tuple(sorted([position for child in children(term) for position in reads(child)]))
 
 
 def factors_of(term: Term) -> tuple[tuple[Term, float], ...]:
@@ -67,8 +67,10 @@ def factors_of(term: Term) -> tuple[tuple[Term, float], ...]:
 
 def _in_column_order(pairs: dict[Term, float]) -> tuple[tuple[Term, float], ...]:
     kept = [pair for pair in pairs.items() if pair[1] != 0]
-    if len({reads(term) for term, _ in kept}) == len(kept):
-        return tuple(sorted(kept, key=lambda pair: reads(pair[0])))
+    if len(kept) < 2:
+        return tuple(kept)
+    if len(by_features := {reads(pair[0]): pair for pair in kept}) == len(kept):
+        return tuple(map(by_features.__getitem__, sorted(by_features)))
     return tuple(sorted(kept, key=lambda pair: (reads(pair[0]), not isinstance(pair[0], Column), repr(pair))))
 
 
@@ -84,7 +86,7 @@ def product(factors: Iterable[tuple[Term, float]]) -> Term:
 
 
 def times(*terms: Term) -> Term:
-    return product((term, 1.0) for term in terms)
+    return product([(term, 1.0) for term in terms])
 
 
 def power(term: Term, exponent: float) -> Term:
@@ -113,14 +115,21 @@ def choice(name: str, first: Term, second: Term) -> Term:
     return Call(name, Sum(((first, 1.0), (second, 1.0))))
 
 
+def with_children(term: Term, change: Callable[[Term], Term]) -> Term:
+    """The term with each child changed, not simplified."""
+    if isinstance(term, Column):
+        return term
+    if isinstance(term, Call):
+        return Call(term.name, change(term.argument))
+    pairs = tuple([(change(child), number) for child, number in term[0]])
+    return Product(pairs) if isinstance(term, Product) else Sum(pairs, term.shift)
+
+
 def substituted(term: Term, replacements: Mapping[int, Term]) -> Term:
     """The term with other terms in place of the features at those positions, not simplified."""
     if isinstance(term, Column):
         return replacements.get(term.position, term)
-    if isinstance(term, Call):
-        return Call(term.name, substituted(term.argument, replacements))
-    pairs = tuple((substituted(child, replacements), number) for child, number in term[0])
-    return Product(pairs) if isinstance(term, Product) else Sum(pairs, term.shift)
+    return with_children(term, lambda child: substituted(child, replacements))
 
 
 def split_scale(term: Term) -> tuple[Term, float]:

@@ -1,12 +1,11 @@
 """Atoms: the one-column terms that products are made from."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 
 import numpy as np
 
-from ...base.arrays import Array, round_to_spread, standardise
-from ...terms.tree import Call, Column, Product, Sum, Term
+from ...base.arrays import Array, round_to_spread, row_dots, standardise
+from ...terms.tree import Call, Column, Product, Sum, Term, reads
 from ..space import Space
 
 KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -22,43 +21,51 @@ def transforms(space: Space, features: Sequence[int]) -> list[Term]:
     """Curves and thresholds of each feature. Constants follow its scale, so units do not matter."""
     continuous = [j for j in features if space.is_continuous[j]]
     ordered = np.sort(space.rows[continuous], axis=1)
-    return [atom for j, values in zip(continuous, ordered) for atom in _transforms(space, Column(j), values)]
+    each = zip(map(Column, continuous), ordered, _spreads(ordered))
+    return [atom for x, values, spread in each for atom in _transforms(space, x, values, spread)]
 
 
 def curves(space: Space, features: Sequence[int]) -> list[Term]:
     """A small basis for each feature's effect: hinges, and its logarithm and root where they reduce its skew."""
-    found: list[Term] = []
-    for j in (j for j in features if space.is_continuous[j]):
-        x, ordered = Column(j), np.sort(space.rows[j])
-        tamed, values = space.build([Call("log", x), _raised(x, 0.5)])
-        skews = (standardise(np.vstack([ordered, values]))[0] ** 3).sum(axis=1)
-        found += compress(tamed, np.abs(skews[1:]) < skews[0])
-        knots = (knot for knot in _knots(ordered, KNOT_QUANTILES[1:-1]) if ordered[0] < knot < ordered[-1])
-        found += space.build(Call("hinge", Sum(((x, -1.0),), knot)) for knot in knots)[0]
-    return found
+    continuous = [j for j in features if space.is_continuous[j]]
+    ordered = np.sort(space.rows[continuous], axis=1)
+    tamed, values = space.build(term for x in map(Column, continuous) for term in (Call("log", x), _raised(x, 0.5)))
+    skews = dict(zip(continuous, _skews(ordered)))
+    found = [term for term, skew in zip(tamed, _skews(values)) if abs(skew) < skews[reads(term)[0]]]
+    hinges = (
+        Call("hinge", Sum(((Column(j), -1.0),), knot))
+        for j, own, spread in zip(continuous, ordered, _spreads(ordered))
+        for knot in _knots(own, spread, KNOT_QUANTILES[1:-1])
+        if own[0] < knot < own[-1]
+    )
+    places = {j: place for place, j in enumerate(continuous)}
+    return sorted([*found, *filter(space.admits, hinges)], key=lambda term: places[reads(term)[0]])
+
+
+def _skews(values: Array) -> Array:
+    scaled = standardise(values)[0]
+    return row_dots(scaled * scaled, scaled)
 
 
 def _raised(base: Term, exponent: float) -> Term:
     return Product(((base, exponent),))
 
 
-def _spread(ordered: Array) -> float:
-    width = ordered[-1] - ordered[0]
-    return float((ordered / width).std() * width)
+def _spreads(ordered: Array) -> list[float]:
+    return standardise(ordered)[2].tolist()
 
 
-def _knots(ordered: Array, quantiles: Sequence[float]) -> list[float]:
-    spread, knots = _spread(ordered), []
-    for value in (float(ordered[int(q * len(ordered))]) for q in quantiles):
+def _knots(ordered: Array, spread: float, quantiles: Sequence[float]) -> list[float]:
+    knots = []
+    for value in [ordered.item(int(q * len(ordered))) for q in quantiles]:
         short = round_to_spread(value, spread, 2)
         # A knot a rounding error below a tied value would put all those rows on the wrong side.
         knots.append(value if abs(short - value) <= 1e-12 * abs(value) else short)
     return list(dict.fromkeys(knots))
 
 
-def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
-    low, high, middle = space.domain.lowest(x), ordered[-1], ordered[len(ordered) // 2]
-    spread = _spread(ordered)
+def _transforms(space: Space, x: Column, ordered: Array, spread: float) -> Iterator[Term]:
+    low, (first, middle, high) = space.domain.lowest(x), ordered[[0, len(ordered) // 2, -1]].tolist()
 
     def shifted(origin: float, sign: float = 1.0) -> Term:
         return Sum(((x, sign),), -sign * origin) if origin or sign < 0 else x
@@ -80,8 +87,8 @@ def _transforms(space: Space, x: Column, ordered: Array) -> Iterator[Term]:
             yield from (Call("log", lifted), _raised(lifted, -1.0))
         yield Call("exp", Sum(((x, -round_to_spread(1 / spread, 1 / spread, 1)),)))
 
-    for knot in _knots(ordered, KNOT_QUANTILES):
-        if ordered[0] <= knot < high:
+    for knot in _knots(ordered, spread, KNOT_QUANTILES):
+        if first <= knot < high:
             yield Call("step", shifted(knot))
-        if ordered[0] < knot < high:
+        if first < knot < high:
             yield from (Call("hinge", shifted(knot)), Call("hinge", shifted(knot, -1.0)))

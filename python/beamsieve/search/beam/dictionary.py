@@ -18,7 +18,7 @@ class TermDictionary:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.terms: list[Term] = []
-        self.values = np.empty((0, space.n))
+        self.values = self._room = np.empty((0, space.n))
         self.prices = np.empty(0)
         self._reads, self._fees = np.empty((0, 0)), np.empty(0)
         self.position: dict[Term, int] = {}
@@ -31,7 +31,11 @@ class TermDictionary:
         self.position.update({term: len(self.terms) + offset for offset, term in enumerate(fresh)})
         self.terms += fresh
         values = standardise(values)[0]
-        self.values = np.concatenate([self.values, values])
+        if len(self._room) < len(self.terms):
+            self._room = np.empty((3 * len(self.terms), self.space.n))
+            self._room[: len(self.values)] = self.values
+        self._room[len(self.values) : len(self.terms)] = values
+        self.values = self._room[: len(self.terms)]
         prices = [price(term) for term in fresh] + WILD_PRICE * np.log(excess_tails(values))
         self.prices = np.append(self.prices, prices)
         return len(fresh)

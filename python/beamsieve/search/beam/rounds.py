@@ -1,6 +1,7 @@
 """The beam search: rounds of scoring every product by the kernel and choosing among the best."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import combinations, islice
 from itertools import product as every
 from typing import NamedTuple
@@ -13,8 +14,8 @@ from ...families.outcome import Outcome
 from ...selection.stepwise import MANY_TERMS, CandidateSet, Subset, improve, plainer
 from ...terms.complexity import SIMPLE, factor_price, is_plain
 from ...terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
-from ..kernel import Projection, product_gains, single_gains, unit_rows
-from ..space import Space
+from ..kernel import Projection, product_gains, single_gains, sketched_gains, unit_rows
+from ..space import FEW_TERMS, LAWFUL, PRECISE, Space
 from .atoms import basic_atoms, transforms
 from .dictionary import TermDictionary
 from .ratios import ratios_of_differences
@@ -24,6 +25,7 @@ MAX_ROUNDS = 8
 MAX_TERMS = 30
 LEAST_GAIN = 0.0004  # in R²
 HOPELESS = 1.0  # nats short of its price, from which a product is not worth building
+SKETCHED_CELLS = 6_000  # terms times rows
 DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
 
 
@@ -33,18 +35,20 @@ class Built(NamedTuple):
     terms: list[Term]
     values: Array
     prices: Array
+    reads: list[tuple[int, ...]]
 
     @classmethod
     def of(cls, space: Space, terms: Sequence[Term]) -> "Built":
         kept, values = space.build(dict.fromkeys(terms))
-        return cls(kept, unit_rows(values), np.array([factor_price(term) for term in kept]))
+        return cls(kept, unit_rows(values), np.array([*map(factor_price, kept)]), [*map(reads, kept)])
 
     def take(self, rows: Array) -> "Built":
-        return Built([self.terms[row] for row in rows], self.values[rows], self.prices[rows])
+        terms, read = ([each[row] for row in rows.tolist()] for each in (self.terms, self.reads))
+        return Built(terms, self.values[rows], self.prices[rows], read)
 
     def join(self, other: "Built") -> "Built":
-        values = np.concatenate([self.values, other.values])
-        return Built(self.terms + other.terms, values, np.concatenate([self.prices, other.prices]))
+        values, prices = np.concatenate([self.values, other.values]), np.concatenate([self.prices, other.prices])
+        return Built(self.terms + other.terms, values, prices, self.reads + other.reads)
 
 
 class Beam:
@@ -91,7 +95,9 @@ class Beam:
     def try_plainer(self, most: int) -> None:
         """Choose afresh among the plainest terms, then among all, to escape an ornate local optimum."""
         chosen = self.chosen
-        if len(chosen) > MANY_TERMS or all(map(is_plain, chosen)) or chosen == self._tried_plainer:
+        # Short of a law, the forward step's own fresh start is enough.
+        is_lawlike = len(chosen) <= (MANY_TERMS if self.explained > LAWFUL else FEW_TERMS)
+        if not is_lawlike or all(map(is_plain, chosen)) or chosen == self._tried_plainer:
             return
         if self.dictionary.add(skeleton for term in chosen for skeleton in _skeletons(term)):
             self.candidates = self._priced_candidates()
@@ -109,7 +115,8 @@ class Beam:
             members = [self.dictionary.position[term] for term in terms if term in self.dictionary.position]
             if set(members) != set(self.best.members):
                 starts.append(self.candidates.subset(members[:most]))
-        self.best = min((improve(self.candidates, start, most) for start in starts), key=lambda found: found.cost)
+        found = (improve(self.candidates, start, most, self.explained > PRECISE) for start in starts)
+        self.best = min(found, key=lambda subset: subset.cost)
         return starts[0].cost - self.best.cost
 
     def bends(self, count: int) -> list[Term]:
@@ -121,7 +128,7 @@ class Beam:
         worth = self._nats_saved(self.null, gains) - self.outcome.outputs / 2 - atoms.prices
         bent = np.array([not isinstance(term, Column) for term in atoms.terms])
         ranked = largest(np.where(bent & (worth > -1), worth, -np.inf), len(worth))
-        return [atoms.terms[row] for row in _varied(atoms.terms, ranked, count, 3)]
+        return [atoms.terms[row] for row in _varied(atoms.reads, ranked, count, 3)]
 
     def _propose(self) -> list[Term]:
         space, fit, width = self.space, self.best.fit, self.space.beam_width
@@ -136,30 +143,31 @@ class Beam:
         if not atoms.terms:
             return []
 
+        fee = cache(lambda read: space.fee(set(read) - used))
+
         def prices(built: Built) -> Array:
-            return built.prices + [space.fee(set(reads(term)) - used) for term in built.terms]
+            return built.prices + list(map(fee, built.reads))
 
         atom_prices = prices(atoms)
         alone = self._nats_saved(fit, single_gains(atoms.values, projection)) - atom_prices
         plain = np.array([isinstance(term, Column) for term in atoms.terms])
-        best_atoms = _varied(atoms.terms, largest(alone, 4 * width), width // 2, 3)
+        best_atoms = _varied(atoms.reads, largest(alone, 4 * width), width // 2, 3)
         best_plain = largest(np.where(plain, alone, -np.inf), max(width // 2, 1))
         simpler = [part for term in chosen for part in _simplifications(term)]
         parents = Built.of(space, [*chosen, *self.leaders, *simpler[: width // 2], *extras])
         parents = parents.join(atoms.take(np.union1d(best_plain, best_atoms[: width // 4]).astype(int)))
         found = [*(atoms.terms[row] for row in (*best_plain, *best_atoms)), *simpler, *extras]
-        found += [
-            term for term, cost in zip(atoms.terms, atoms.prices) if cost < SIMPLE and used.issuperset(reads(term))
-        ]
+        simple = np.flatnonzero(atoms.prices < SIMPLE).tolist()
+        found += [atoms.terms[row] for row in simple if used.issuperset(atoms.reads[row])]
 
         # A long product is followed for as long as each factor pays, before its pieces can crowd it out.
         best, count = alone.max(), width
         while parents.terms:
-            scores = self._nats_saved(fit, product_gains(parents.values, atoms.values, projection, space.mapper))
-            scores -= prices(parents)[:, None] + atom_prices
+            costs = prices(parents)[:, None] + atom_prices
             if count == width:
                 # A parent in the equation can be replaced by its child, which then pays only the difference.
-                scores[: len(chosen)] += parents.prices[: len(chosen), None] / 2
+                costs[: len(chosen)] -= parents.prices[: len(chosen), None] / 2
+            scores = self._scores(parents.values, atoms.values, projection, costs, count)
             top = scores.max()
             if top < -HOPELESS and chosen:
                 break
@@ -171,6 +179,18 @@ class Beam:
             best, count = top, max(width // 3, 1)
             parents = Built.of(space, products[:: 1 + len(chosen) // 4])
         return found
+
+    def _scores(self, parents: Array, atoms: Array, projection: Projection, costs: Array, count: int) -> Array:
+        """The nats that each product saves beyond its cost. In a large fit, only of a few times `count` likely ones."""
+        fit, mapper = self.best.fit, self.space.mapper
+        # Beside a precise fit, what is new in a product is too small a share to estimate.
+        if projection.basis.size < SKETCHED_CELLS or self.explained > PRECISE or self.shortlist is None:
+            return self._nats_saved(fit, product_gains(parents, atoms, projection, mapper)) - costs
+        rough = self._nats_saved(fit, sketched_gains(parents, atoms, projection, mapper)) - costs
+        cells, scores = tuple(np.transpose(_best_cells(rough, 4 * count))), np.full(costs.shape, -np.inf)
+        gains = single_gains(parents[cells[0]] * atoms[cells[1]], projection)
+        scores[cells] = self._nats_saved(fit, gains) - costs[cells]
+        return scores
 
     def _nats_saved(self, fit: Fit, gains: Array) -> Array:
         nats = self.outcome.nats
@@ -191,7 +211,7 @@ class Beam:
             self._atoms = self._atoms.join(Built.of(space, [*basic_atoms(space, basic), *transforms(space, rich)]))
         atoms = self._atoms
         if len(features) < len(self._basic):
-            atoms = atoms.take(np.flatnonzero(np.isin([reads(term)[0] for term in atoms.terms], features)))
+            atoms = atoms.take(np.flatnonzero(np.isin([read[0] for read in atoms.reads], features)))
 
         sums = [
             total([(Column(i), 1.0), (Column(j), sign)])
@@ -204,15 +224,14 @@ class Beam:
         return atoms.join(Built.of(space, [*sums, *(power(term, -1) for term in sums)])), sums + pairs
 
 
-def _varied(terms: Sequence[Term], ranked: Array, count: int, per_feature: int) -> list[int]:
+def _varied(read: Sequence[tuple[int, ...]], ranked: Array, count: int, per_feature: int) -> list[int]:
     """The first `count` of `ranked`, with at most `per_feature` on the same features."""
     seen: dict[tuple[int, ...], int] = {}
     kept = []
-    for row in ranked:
-        key = reads(terms[row])
-        seen[key] = seen.get(key, 0) + 1
-        if seen[key] <= per_feature:
-            kept.append(int(row))
+    for row in ranked.tolist():
+        seen[read[row]] = times_seen = seen.get(read[row], 0) + 1
+        if times_seen <= per_feature:
+            kept.append(row)
     return kept[: max(count, 1)]
 
 
@@ -221,10 +240,10 @@ def _best_cells(scores: Array, count: int) -> list[tuple[int, int]]:
     width = scores.shape[1]
     favourites = np.arange(len(scores)) * width + scores.argmax(axis=1)
     cells = [
-        *largest(scores, (count + 1) // 2),
-        *favourites[largest(scores.ravel()[favourites], count * 3 // 4)],
+        *largest(scores, (count + 1) // 2).tolist(),
+        *favourites[largest(scores.ravel()[favourites], count * 3 // 4)].tolist(),
     ]
-    return [divmod(int(cell), width) for cell in dict.fromkeys(cells)]
+    return [divmod(cell, width) for cell in dict.fromkeys(cells)]
 
 
 def _skeletons(term: Term) -> Iterator[Term]:

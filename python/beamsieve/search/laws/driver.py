@@ -8,7 +8,7 @@ from ...terms.evaluate import evaluate_all
 from ...terms.tree import Column, Term, reads
 from ..beam.rounds import Beam
 from ..beam.shortlist import by_spread
-from ..space import Space
+from ..space import EXACTING, FEW_TERMS, LAWFUL, PRECISE, Space
 from .archive import Archive, Law
 from .constants import Target, solve_outer, unsnapped
 from .curves import single_curves
@@ -21,8 +21,6 @@ MAX_FEATURES = 9
 MAX_CURVED_TERMS = 12
 MAX_ROWS = 1_000
 NEIGHBOUR_ROWS = 400
-# Above this R² the form of an equation can be told from its approximations.
-PRECISE = 0.975
 
 
 def power_law(beam: Beam) -> list[Term]:
@@ -49,7 +47,8 @@ def closed_forms(beam: Beam) -> list[tuple[Term, ...]]:
     if space.n <= MAX_ROWS:
         return [law.terms for law in LawSearch(beam, space).run()[:3]]
     # A form shows in a thousand rows; its constants then deserve all of them.
-    found = [law.terms for law in LawSearch(beam, space.thinned(MAX_ROWS)).run()[:3]]
+    if not (found := [law.terms for law in LawSearch(beam, space.thinned(MAX_ROWS)).run()[:3]]):
+        return []
     whole = LawSearch(beam, space)
     whole.polish(found[0])
     return [whole.ranked[0].terms, *found]
@@ -71,6 +70,9 @@ class LawSearch(Archive):
 
     def run(self) -> list[Law]:
         """Equations found, the best first."""
+        is_lawlike = len(self.rival.terms) <= FEW_TERMS or self._unexplained < 1 - LAWFUL
+        if not (is_lawlike or self._neighbours_agree(self.rival)):
+            return []
         self.polish(self.rival.terms)
         if len(self.rival.terms) <= MAX_CURVED_TERMS:
             for terms in single_curves(self.space, self.target, self.rival.terms):
@@ -98,10 +100,13 @@ class LawSearch(Archive):
             "scan beyond an offset": lambda: self._scan_beyond_offset(additions),
             "last growth": lambda: self._grow(additions, rounds=2, leaders=1),
         }
+        leader = self.ranked[0]
         for number, (name, stage) in enumerate(stages.items(), 1):
             stage()
             self.space.report(f"closed forms, {name}: {len(self.ranked[0].terms)} terms")
             if self._is_settled(additions, confirmed=True) or not self._is_promising(number > 1):
+                return
+            if len(self.features) > 5 and self.ranked[0] is leader and self._unexplained > 1 - EXACTING:
                 return
 
     def _features(self) -> list[int]:
@@ -138,7 +143,7 @@ class LawSearch(Archive):
 
     def _grow(self, additions: Additions, rounds: int, leaders: int, count: int = 3) -> None:
         for _ in range(rounds):
-            short = [law for law in self.ranked if len(law.terms) <= 4][:leaders]
+            short = [law for law in self.ranked if len(law.terms) <= FEW_TERMS][:leaders]
             for law in short:
                 if law.terms not in self._grown or leaders > 1:
                     self._grown.add(law.terms)
@@ -160,10 +165,14 @@ class LawSearch(Archive):
         best = self.ranked[0]
         if len({j for term in best.terms for j in reads(term)} - set(self.features)) > 1:
             return False
-        if self.noise**2 * self.target.n < (1 - PRECISE) * self.target.total:
+        if self._unexplained < 1 - PRECISE:
             return True
         is_closed_form = best is not self.rival and len(best.terms) == 1
         return not tried and len(self.features) <= 5 and (is_closed_form or self._neighbours_agree(best))
+
+    @property
+    def _unexplained(self) -> float:
+        return self.noise**2 * self.target.n / self.target.total
 
     def _residual(self, law: Law) -> Array:
         equation = ParametricEquation(law.terms, self.target.columns)
@@ -172,7 +181,7 @@ class LawSearch(Archive):
 
     def _neighbours_agree(self, law: Law) -> bool:
         """Whether nearby rows have like residuals, as they do when a smooth pattern remains."""
-        if len(self.features) > 5:
+        if not 0 < len(self.features) <= 5:
             return False
         residual = self._residual(law)
         points = standardise(self.space.rows[self.features, :NEIGHBOUR_ROWS])[0].astype(np.float32)

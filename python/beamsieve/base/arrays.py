@@ -24,6 +24,11 @@ def standardise(values: Array) -> tuple[Array, Array, Array]:
     return scaled, (mean * magnitude)[:, 0], (spread * magnitude)[:, 0]
 
 
+def finite(values: Array) -> Array:
+    """With 0 for each value that is not."""
+    return np.where(np.isfinite(values), values, 0.0)
+
+
 def row_dots(left: Array, right: Array) -> Array:
     return (left[:, None] @ right[..., None])[:, 0, 0]
 

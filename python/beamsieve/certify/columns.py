@@ -4,6 +4,7 @@ A column has several tests, each with a fixed share of its level, and its p-valu
 docs/guarantees.md gives the null and the argument.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -108,7 +109,7 @@ def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate
     if _Logs.apply_to(sample):
         logs = _Logs(rows.at_most(MAX_ORDERED_ROWS))
         tests["logs given"][clearest] = _given_each_other(logs, [blocks[place] for place in clearest])
-        tests["logs given"][~(is_number & np.array([sample.table[own[0]].min() > 0 for own in blocks]))] = np.nan
+        tests["logs given"][~(is_number & (rows.values([own[0] for own in blocks]).min(axis=1) > 0))] = np.nan
     return ColumnCertificate(list(owned), tests, np.ones(len(blocks)), _one_arrangement(sample), correction)
 
 
@@ -182,7 +183,8 @@ class _Logs(_Rows):
         self.null = Null(fit_model(logs, self.sample.base), None, most_freedom=FEW_ROWS - 2)
 
     def values(self, features: Sequence[int]) -> Array:
-        return np.array([np.log(x) if x.min() > 0 else x for x in super().values(features)])
+        values = super().values(features)
+        return np.log(values, out=values, where=values.min(axis=1, keepdims=True) > 0)
 
     def tamed(self, values: Array) -> Array:
         return values
@@ -274,5 +276,5 @@ def _one_arrangement(sample: Sample) -> float:
     """The chance that the targets fall in any one order, which matters on few rows with ties."""
     if sample.outcome.n > MAX_ORDERED_ROWS:
         return 0.0
-    ties = np.unique(sample.target, axis=0, return_counts=True)[1]
+    ties = np.array([*Counter(map(tuple, sample.target.tolist())).values()])
     return float(np.exp(gammaln(ties + 1).sum() - gammaln(sample.outcome.n + 1)))

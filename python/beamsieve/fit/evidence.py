@@ -112,6 +112,8 @@ def _intervals(chosen: Selection, notation: Notation) -> list[Interval] | None:
 
 def _quotes_unread_value(term: Term, table: Table, read: Collection[int]) -> bool:
     """Whether the term's text shows a level, median, year or cut point of a column that is not among `read`."""
+    if all(table.sources[j] in read for j in reads(term)):
+        return False
     for node in nodes(term):
         if isinstance(node, Column) and table.sources[node.position] not in read:
             owner, role, _ = table.encoding.features[node.position]

@@ -62,12 +62,21 @@ def _is_law(contest: Contest, rival: Rival) -> bool:
     return rival.fitted.explained > (LAWFUL if contest.sample.outcome.n <= CURVE_ROWS else PRECISE)
 
 
+def _may_be_relative(fitted: Fitted) -> bool:
+    """Not if there are no errors, or if they clearly grow by less than the square root of the fitted value."""
+    y, half = fitted.sample.outcome.y, fitted.sample.outcome.n // 2
+    if y.min() <= 0 or (np.abs(y - fitted.mean) <= 1e-9 * y).all():
+        return False
+    halves = fitted.mean.argsort()[np.r_[:half, -half:0]].reshape(2, half)
+    errors, sizes = (np.log(np.abs(each[halves]).sum(axis=1)) for each in (fitted.residual, y))
+    return not errors[1] - errors[0] < (sizes[1] - sizes[0]) / 2 - 3 / np.sqrt(half)
+
+
 def _enter_incumbent(contest: Contest, terms: Sequence[Term], is_shrunk: bool, can_move: bool) -> None:
     """The terms as each kind of equation. If they `can_move`, the most promising are refitted whole."""
     usual = contest.as_they_are(terms, USUAL)
-    y = contest.sample.outcome.y
-    if contest.errors == "auto" and np.allclose(usual.fitted.mean, y, rtol=1e-9, atol=0):
-        contest.errors = CONSTANT  # there are none to tell apart
+    if contest.errors == "auto" and not _may_be_relative(usual.fitted):
+        contest.errors = CONSTANT
     is_law = can_move and not is_shrunk and _is_law(contest, usual)
     # A logarithm's intercept depends on its column's unit, so it is 0 only by chance.
     has_log = any(isinstance(term, Call) and term.name == "log" for term in terms)

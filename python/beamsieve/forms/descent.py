@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, row_dots
+from ..base.arrays import Array, finite, row_dots
 from ..families.outcome import Outcome
 
 JITTER = 1e-13
@@ -64,7 +64,7 @@ class Normal(NamedTuple):
         size = gram.diagonal(axis1=1, axis2=2)
         scale = np.where(size > 1e-280, size, np.inf) ** -0.5
         gram *= scale[:, :, None] * scale[:, None, :]
-        return cls(np.where(np.isfinite(gram), gram, 0.0), right * scale, scale)
+        return cls(finite(gram), right * scale, scale)
 
     def solve(self, damping: Array | float = 0.0) -> Array:
         gram = self.gram.copy()
@@ -124,7 +124,7 @@ def descend(
         at, relative = batch(members, inner), is_relative[members]
         coef, mean, deviance, errors = solve_linear(at, outcome, near, relative, in_logs)
         slopes = at.slopes(coef)
-        design = np.concatenate([at.basis, np.where(np.isfinite(slopes), slopes, 0.0)], axis=1)
+        design = np.concatenate([at.basis, finite(slopes)], axis=1)
         return Descent(inner, coef, mean, deviance), Normal.of(design * roots(outcome, mean, relative)[:, None], errors)
 
     best, normal = visit(active := np.arange(len(start)), start.copy(), np.tile(outcome.y, (len(start), 1)))

@@ -104,17 +104,13 @@ class Fitted:
         return cls(form.at(values), sample, is_relative)
 
     @cached_property
-    def _expansion(self) -> tuple[Array, Array]:
-        return self.form.slopes(self.sample.table, self.sample.outcome.n)
+    def mean(self) -> Array:
+        return evaluate(self.form.tree, self.form.leaves(self.sample.table)) + self.sample.outcome.offset
 
     @cached_property
-    def mean(self) -> Array:
-        return self._expansion[0] + self.sample.outcome.offset
-
-    @property
     def slopes(self) -> Array:
         """In every constant, free or not."""
-        return self._expansion[1]
+        return self.form.slopes(self.sample.table, self.sample.outcome.n)[1]
 
     @cached_property
     def equation(self) -> Equation:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, finite
 from ..terms.evaluate import Columns
 from ..terms.operators import OPERATORS, arguments_of
 from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, children, choice, factors_of, reads, split_scale
@@ -70,8 +70,10 @@ class Form(NamedTuple):
         return self.at([*self.values[: len(self.constants) - len(outer)], *outer])
 
     def at(self, values: Iterable[float]) -> "Form":
-        constants = (constant._replace(value=float(value)) for constant, value in zip(self.constants, values))
-        return Form(self.tree, tuple(constants))
+        pairs = zip(self.constants, map(float, values))
+        return Form(
+            self.tree, tuple([Constant(name, kind, value, is_free) for (name, kind, _, is_free), value in pairs])
+        )
 
     def changed(self, index: int, **fields: Any) -> "Form":
         constants = list(self.constants)
@@ -88,7 +90,7 @@ class Form(NamedTuple):
         slopes = np.zeros((len(self.constants), n_rows))
         for position, slope in found.items():
             slopes[position - FIRST] = slope
-        return value + np.zeros(n_rows), np.where(np.isfinite(slopes), slopes, 0.0)
+        return value + np.zeros(n_rows), finite(slopes)
 
     def linear(self) -> list[int]:
         """Free constants in which the form is jointly linear, so that least squares can solve them."""

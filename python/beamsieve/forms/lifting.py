@@ -1,6 +1,7 @@
 """Turns the numbers inside terms into a form's constants."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -18,8 +19,12 @@ class Lifter:
     """Collects the inner constants of one form."""
 
     def __init__(self, sample: Sample) -> None:
-        self.sample, self.notation = sample, Notation(sample.table.encoding)
+        self.sample = sample
         self.constants: list[Constant] = []
+
+    @cached_property
+    def notation(self) -> Notation:
+        return Notation(self.sample.table.encoding)
 
     def constant(self, role: str, of: Term, value: float, kind: str = "", is_free: bool = True) -> Column:
         columns = ", ".join(self.notation.render(Column(j)) for j in dict.fromkeys(reads(of)) if j < FIRST)

@@ -13,14 +13,14 @@ def highest_frequency(x: Array) -> float:
     return float(np.pi * (len(np.unique(x)) - 1) / np.ptp(x))
 
 
-def strongest_frequencies(x: Array, series: Array, count: int) -> Array:
+def strongest_frequencies(x: Array, series: Array, count: int, most_cycles: int = MOST_CYCLES) -> Array:
     """The angular frequencies of the highest peaks in the periodogram of `series` less its straight line."""
-    place = (x - x.min()) / np.ptp(x)
-    centred = place - place.mean()
-    series = series - series.mean() - centred * (centred @ series) / (centred @ centred)
-    cycles = min(len(np.unique(x)) // 2, MOST_CYCLES)
+    place = (x - (low := x.min())) / (width := x.max() - low)
+    centred = place - place.sum() / len(x)
+    series = series - series.sum() / len(x) - centred * (centred @ series) / (centred @ centred)
+    cycles = min(len(np.unique(x)) // 2, most_cycles)
     bins = 1 << (6 * cycles).bit_length()  # the transform is quickest on a power of two
     binned = np.bincount(np.rint(place * bins).astype(int), series)
     power = np.abs(np.fft.rfft(binned, OVERSAMPLING * bins))[: OVERSAMPLING * cycles + 1]
-    is_peak = (power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:])
-    return (largest(np.where(is_peak, power[1:-1], -np.inf), count) + 1) * 2 * np.pi / OVERSAMPLING / np.ptp(x)
+    peaks = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:])) + 1
+    return peaks[largest(power[peaks], count)] * 2 * np.pi / OVERSAMPLING / width

@@ -27,11 +27,13 @@ def isolated(values: Array, surprise: float = SURPRISE) -> Array:
     middle = sample[np.arange(len(sample)), (~np.isnan(sample)).sum(axis=1) // 2]
     distance = np.fmax(np.abs(values - middle[:, None]), 0.0)
     top = np.sort(np.partition(distance, -tail, axis=1)[:, -tail:], axis=1)[:, ::-1]
+    if not (is_break := top[:, :most] > GAP * top[:, 1 : most + 1]).any():
+        return np.zeros(values.shape, dtype=bool)
     with np.errstate(all="ignore"):
         gaps = np.log(top[:, :-1] / top[:, 1:])
         spacings = gaps * np.arange(1, tail)
         expected = spacings[:, most:].mean(axis=1, keepdims=True)
-        is_break = (gaps[:, :most] > np.log(GAP)) & (spacings[:, :most] > surprise * expected)
+        is_break &= spacings[:, :most] > surprise * expected
     # Without a tail of distinct values, as in an indicator or a mostly-zero column, nothing is known.
     is_break &= (top[:, -1:] > 0) & ((top[:, most : most + 1] > top[:, -1:]) | (gaps[:, :most] > np.log(10)))
     return distance >= np.where(is_break, top[:, :most], np.inf).min(axis=1, keepdims=True)

@@ -59,7 +59,7 @@ def _chance(products: Array) -> Array:
 
 def _follows_order(series: Array, level: float, least: float) -> Array:
     """Marks the centred rows that agree with the next value or the next few: clearly, and by `least` at some lag."""
-    padded = np.pad(series, ((0, 0), (LAGS, 0)))
+    padded = np.concatenate([np.zeros((len(series), LAGS)), series], axis=1)
     earlier = [padded[:, LAGS - lag : -lag] for lag in range(1, LAGS + 1)]
     p = np.minimum(_chance(series * earlier[0]), _chance(series * sum(earlier)))
     return (p * len(series) < level) & (_autocorrelations(series).max(axis=1) > least)

@@ -58,7 +58,7 @@ class Outliers:
         if not self.judges_targets:
             return self
         sample = self.clean(sample)
-        return self._with(sample.rows[_gross_misfits(sample, terms, self.clean(fitted_on or sample))])
+        return self._with(sample.rows[_gross_misfits(sample, terms, self.clean(fitted_on) if fitted_on else sample)])
 
     def confirmed(self, sample: Sample, terms: Sequence[Term]) -> Array:
         """The marked rows of `sample` that the equation cannot fit and no column accounts for."""
@@ -146,8 +146,12 @@ def _carried_over(sample: Sample, terms: Sequence[Term], fitted_on: Sample) -> t
 
 def _errors(sample: Sample, terms: Sequence[Term], fitted_on: Sample) -> Array:
     """Standardised errors on `sample` of the equation as fitted to `fitted_on`."""
-    fit, design = _carried_over(sample, terms, fitted_on)
-    at = sample.outcome.expand(fit.coef @ design)
+    if sample is fitted_on:
+        at = sample.fit(terms).at
+    else:
+        fit, design = _carried_over(sample, terms, fitted_on)
+        at = sample.outcome.expand(fit.coef @ design)
     # For counts, the larger of the observed and the expected sets the scale, so that small means are fair.
     scale = at.weight if sample.outcome.quadratic else at.weight + np.maximum(at.score[0], 0)
-    return np.nan_to_num(at.score[0] / np.sqrt(scale + 1e-300), nan=np.inf, posinf=np.inf, neginf=-np.inf)
+    errors = at.score[0] / np.sqrt(scale + 1e-300)
+    return np.where(np.isnan(errors), np.inf, errors)

@@ -98,7 +98,12 @@ class Sample:
 
     def fit(self, terms: Sequence[Term]) -> Fit:
         """A trial fit of `terms` beside the intercept and the required ones."""
-        return fit_model(self.outcome, np.concatenate([self.base, self.standardised(terms)]))
+        return fit_model(self.outcome, np.concatenate([self.base, self.standardised(terms)])) if terms else self.null
+
+    @cached_property
+    def null(self) -> Fit:
+        """The trial fit of no other terms."""
+        return fit_model(self.outcome, self.base)
 
     @cached_property
     def null_deviance(self) -> float:

@@ -15,8 +15,8 @@ from .space import PRECISE, Space
 
 EARLY_ROUNDS, EARLY_TERMS = 3, 8
 RUNNERS_UP = 24
-LEADERS = 24
-BENDS = 30
+# A screen needs many terms that are strong on their own. The forward step has little use for them.
+LEADERS, BENDS = {True: 24, False: 6}, {True: 30, False: 8}
 PLAIN_COLUMNS = 40
 REDUNDANT = 0.97
 # Where no term is strong, those within this many nats of the best still count as leaders.
@@ -57,7 +57,7 @@ def search(space: Space, max_features: int | None, is_screened: bool) -> Candida
     promise = single_gains(scaled, Projection.of(null)) / null.deviance
     promise += single_gains(scaled, Projection.of(beam.best.fit)) / max(beam.best.fit.deviance, 1e-300)
     plain: list[Term] = [Column(int(j)) for j in largest(promise, PLAIN_COLUMNS)]
-    rivals = (*_rivals(beam, null), beam.bends(BENDS))
+    rivals = (*_rivals(beam, null, LEADERS[is_screened]), beam.bends(BENDS[is_screened]))
     # Interleaved, so that a small `max_features` keeps some of each.
     others = [group[i] for i in range(PLAIN_COLUMNS) for group in (plain, *rivals) if i < len(group)]
     terms, values = space.build(space.preferred([*beam.chosen, *others]))
@@ -101,7 +101,7 @@ def _best_adjustments(beam: Beam) -> dict[Term, tuple[Term, ...]]:
     return given
 
 
-def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
+def _rivals(beam: Beam, null: Fit, n_leaders: int) -> tuple[list[Term], list[Term]]:
     """Terms that nearly joined the equation or could replace a member, and varied terms strong on their own."""
     if not beam.dictionary.terms:
         return [], []
@@ -113,7 +113,7 @@ def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
     has_signal = compound & ((alone > 0) | (profits[0] > -1))
     runners_up = largest(np.where(has_signal, profits.max(axis=0), -np.inf), RUNNERS_UP)
 
-    strong = largest(np.where(compound & (alone > min(0, alone.max() - MARGIN)), alone, -np.inf), 4 * LEADERS)
+    strong = largest(np.where(compound & (alone > min(0, alone.max() - MARGIN)), alone, -np.inf), 4 * n_leaders)
     values = candidates.values[strong].astype(np.float32)
     alike, is_covered = np.abs(values @ values.T) > REDUNDANT * beam.space.n, np.zeros(len(strong), dtype=bool)
     leaders: list[int] = []
@@ -121,7 +121,7 @@ def _rivals(beam: Beam, null: Fit) -> tuple[list[Term], list[Term]]:
         if not is_covered[row]:
             leaders.append(row)
             is_covered |= alike[row]
-    return [terms[row] for row in runners_up], [terms[row] for row in strong[leaders[:LEADERS]]]
+    return [terms[row] for row in runners_up], [terms[row] for row in strong[leaders[:n_leaders]]]
 
 
 def _distinct(terms: Sequence[Term], values: Array, protected: int) -> list[Term]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, weighted_gram
 from ..base.runtime import Mapper
 from ..families.newton import Fit
 
@@ -24,7 +24,7 @@ class Projection(NamedTuple):
 
     @classmethod
     def onto(cls, design: Array, weight: Array, residual: Array) -> "Projection":
-        sizes, axes = np.linalg.eigh((design * weight) @ design.T)
+        sizes, axes = np.linalg.eigh(weighted_gram(design, weight))
         kept = sizes > 1e-13 * sizes[-1]
         orthonormal = (axes[:, kept] / np.sqrt(sizes[kept])).T @ design
         basis = orthonormal * weight
@@ -98,14 +98,14 @@ def single_gains(atoms: Array, fit: Projection) -> Array:
 
 
 def sum_gains(values: Array, fit: Projection) -> Array:
-    """Gains of `values[i] + values[j]` above the diagonal, and of `values[i] - values[j]` below it."""
-    centred = values - values.mean(axis=1, keepdims=True)
+    """Gains of `values[i] + values[j]` above the diagonal, of their difference below it, and on it of each alone."""
+    centred = values - values.sum(axis=1, keepdims=True) / values.shape[1]
     centred /= max(np.abs(centred).max(), 1e-300)
     along = centred @ fit.basis.T
     whole = (centred * fit.weight) @ centred.T
     gram = whole - along @ along.T
     score = fit.residual @ centred.T
-    sign = 1 - 2 * np.tri(len(values))
-    spread = np.add.outer(np.diag(gram), np.diag(gram)) + 2 * sign * gram
-    spread[spread <= 1e-12 * np.add.outer(np.diag(whole), np.diag(whole))] = np.inf
+    sign = 1 - 2 * np.tri(len(values), k=-1)
+    spread = gram.diagonal() + gram.diagonal()[:, None] + 2 * sign * gram
+    spread[spread <= 1e-12 * (whole.diagonal() + whole.diagonal()[:, None])] = np.inf
     return ((score[:, :, None] + sign * score[:, None, :]) ** 2).sum(axis=0) / spread

@@ -94,8 +94,9 @@ class Encoding:
         values = np.empty((len(frame.index), len(wanted)), order="F")
         for slot, (position, place) in enumerate(zip(wanted, places)):
             source = self.sources[position]
-            values[:, slot] = _replayed(source, frame.column(place))
-            _refuse_infinite(values[:, [slot]], [source.name], frame.index)
+            is_ready = isinstance(frame.data, np.ndarray) and source.kind == "number"
+            values[:, slot] = frame.data[:, place] if is_ready else _replayed(source, frame.column(place))
+            _refuse_infinite(values[:, slot, None], [source.name], frame.index)
             if not source.had_missing and (gaps := int(np.isnan(values[:, slot]).sum())):
                 treatment = "match no level" if source.fill is None else "take its typical training value"
                 warn(
@@ -220,7 +221,7 @@ def learn(frame: Frame, kept: Collection[str] = ()) -> Table:
 def _typical(values: Array) -> float:
     """The median, rounded to three digits of the spread unless that would move it off the data's range."""
     present = values[~np.isnan(values)]
-    low, middle, high = np.quantile(present, [0.1, 0.5, 0.9], method="nearest").tolist()
+    low, middle, high = np.sort(present)[[round(share * (len(present) - 1)) for share in (0.1, 0.5, 0.9)]].tolist()
     short = round_to_spread(middle, min(high - low, abs(middle)), 3)
     return short if low <= short <= high else middle
 

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -71,12 +72,14 @@ def factor_price(term: Term) -> float:
     return TERM_PRICE + _inner_price(term)
 
 
+@remember
 def price(term: Term) -> float:
     """Nats to describe the term once its features are known: about the log of how many are as simple."""
     # A bare sum must not undercut its parts, whose coefficients it ties together for no reason.
     return factor_price(term) + BARE_SUM_PRICE * isinstance(term, Sum)
 
 
+@remember
 def is_plain(term: Term) -> bool:
     """A product and quotient of columns, or a simple function of one."""
     return all(isinstance(base, Column) and abs(e) == 1 for base, e in factors_of(term)) or price(term) < SIMPLE
@@ -119,14 +122,9 @@ def depth(term: Term) -> int:
 
 def incidence(terms: Sequence[Term], paid: frozenset[int]) -> tuple[Array, list[int]]:
     """1 where a term reads a feature that is not yet paid for, and the feature of each column."""
-    slots: dict[int, int] = {}
-    cells = [
-        (row, slots.setdefault(position, len(slots)))
-        for row, term in enumerate(terms)
-        for position in reads(term)
-        if position not in paid
-    ]
-    matrix = np.zeros((len(terms), len(slots)))
-    if cells:
-        matrix[tuple(zip(*cells))] = 1.0
-    return matrix, list(slots)
+    read = [*map(reads, terms)]
+    features, columns = np.unique(np.fromiter(chain.from_iterable(read), int), return_inverse=True)
+    matrix = np.zeros((len(terms), len(features)))
+    matrix[np.arange(len(terms)).repeat([*map(len, read)]), columns] = 1.0
+    is_unpaid = np.array([j not in paid for j in features.tolist()], dtype=bool)
+    return matrix[:, is_unpaid], features[is_unpaid].tolist()

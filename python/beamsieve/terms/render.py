@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 
 from ..rlang.deparse import backtick, quote
 from ..table.encoding import Encoding, Source
@@ -35,6 +34,7 @@ class Notation:
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
+        self._features: dict[int, str] = {}
         self.names_constants = all(source.name != "pi" for source in encoding.sources)
 
     def name(self, source: Source) -> str:
@@ -66,9 +66,8 @@ class Notation:
         return f"sqrt({argument})"
 
     def raised(self, base: str, exponent: float) -> str:
-        ratio = Fraction(exponent).limit_denominator(3)
-        is_third = ratio.denominator == 3 and float(ratio) == exponent
-        return f"{base}^" + (f"({ratio})" if is_third else shortest(exponent))
+        is_third = exponent % 1 and (thirds := round(3 * exponent)) / 3 == exponent
+        return f"{base}^" + (f"({thirds}/3)" if is_third else shortest(exponent))
 
     def multiplied(self, factors: Sequence[str]) -> str:
         return " * ".join(factors)
@@ -82,11 +81,11 @@ class Notation:
 
     def needs_brackets(self, term: Term) -> bool:
         """Whether the term binds less tightly than a power."""
-        if self.language == "text" and (as_piece(term) or _in_base(term)):
-            return False
         if isinstance(term, Product):
             return len(term.factors) > 1 or term.factors[0][1] < 0
-        return isinstance(term, Sum) and (bool(term.parts) or term.shift < 0 or term.shift in _NAMED)
+        if not isinstance(term, Sum) or (self.language == "text" and (as_piece(term) or _in_base(term))):
+            return False
+        return bool(term.parts) or term.shift < 0 or term.shift in _NAMED
 
     def term(self, term: Term) -> str:
         """One of an equation's terms."""
@@ -98,11 +97,7 @@ class Notation:
     def inside(self, term: Term) -> str:
         """The term without outer brackets."""
         if isinstance(term, Column):
-            owner, role, level = self.encoding.features[term.position]
-            source = self.encoding.sources[owner]
-            if role == "value":
-                return self.value(source)
-            return self.level(source, level) if role == "level" else self.missing(source)
+            return self._features.get(term.position) or self._features.setdefault(term.position, self._feature(term))
         if isinstance(term, Call):
             inner = term.argument
             if not OPERATORS[term.name].is_comparison:
@@ -125,6 +120,13 @@ class Notation:
         lead = next((part for part in parts if part[1] > 0), parts[0])
         parts.remove(lead)
         return self.signed([lead, *parts])
+
+    def _feature(self, column: Column) -> str:
+        owner, role, level = self.encoding.features[column.position]
+        source = self.encoding.sources[owner]
+        if role == "value":
+            return self.value(source)
+        return self.level(source, level) if role == "level" else self.missing(source)
 
     def _factor(self, base: Term, exponent: float) -> str:
         if exponent == 0.5:

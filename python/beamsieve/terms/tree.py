@@ -85,6 +85,7 @@ def product(factors: Iterable[tuple[Term, float]]) -> Term:
     return merged[0][0] if len(merged) == 1 and merged[0][1] == 1 else Product(merged)
 
 
+@remember
 def times(*terms: Term) -> Term:
     return product([(term, 1.0) for term in terms])
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...base.arrays import Array, largest, standardise
 from ...families.newton import Fit
-from ..kernel import Projection, product_gains, single_gains, sum_gains, unit_rows
+from ..kernel import Projection, product_gains, single_gains, sum_gains
 from ..space import Space
 from .ratios import is_spectral
 
@@ -31,8 +31,7 @@ def best_sums(space: Space, features: Array, fit: Projection, count: int) -> lis
         return []
     values = space.rows[features]
     gains = sum_gains(values, fit)
-    alone = single_gains(unit_rows(values - values.mean(axis=1, keepdims=True), np.float64), fit)
-    gains -= np.maximum.outer(alone, alone)
+    gains -= np.maximum.outer(alone := gains.diagonal(), alone)
     # Columns on very different scales are not in the same units, and their sum means nothing.
     scales = np.log(np.ptp(values, axis=1))
     gains[np.abs(scales - scales[:, None]) > np.log(4)] = -np.inf
@@ -55,7 +54,9 @@ class Shortlist:
         alone = np.maximum(single_gains(self.scaled, projection), single_gains(np.abs(self.scaled), projection))
         noise = (fit.residual**2).sum() / fit.at.weight.sum()
         strongest = largest(alone, SHORTLIST * 2 // 3)
-        live = [int(j) for rank, j in enumerate(strongest) if rank < 3 or alone[j] > LIVE * noise]
+        doubts = np.broadcast_to(self.space.surcharges, len(alone))[strongest]
+        is_live = (alone[strongest] > (LIVE + doubts) * noise) | ((np.arange(len(doubts)) < 3) & (doubts == 0))
+        live = strongest[is_live].tolist()
         if len(self.scaled) <= SHORTLIST:
             return list(range(len(self.scaled))), live
         varying = by_spread(self.scaled, fit, SHORTLIST // 6)

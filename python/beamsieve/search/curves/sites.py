@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Array, whitener
+from ...base.arrays import Array, finite, whitener
 from ...families.outcome import Outcome
 from ...forms.descent import roots
 from ...terms.tree import Column
@@ -92,7 +92,7 @@ def leftovers(sites: Sequence[Site], library: Library, outcome: Outcome) -> tupl
     design = np.zeros((len(sites), max(1, *(len(site.design) for site in sites)), outcome.n))
     for padded, site in zip(design, sites):
         padded[: len(site.design)] = site.design
-    design = np.nan_to_num(design * root[:, None], posinf=0, neginf=0)
+    design = finite(design * root[:, None])
     design /= np.abs(design).max(axis=2, keepdims=True, initial=1e-300)
     basis = whitener(design) @ design
     target = (outcome.y - outcome.offset) * root

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...base.arrays import Array
+from ...families.newton import solve
 from ...terms.complexity import price
 from ...terms.tree import Column, Term, reads
 from ..space import Space
@@ -17,6 +19,8 @@ class Law(NamedTuple):
     terms: tuple[Term, ...]
     cost: float
     rss: float
+    residual: Array
+    has_constants: bool = False  # that are not simple
 
 
 class Archive:
@@ -26,7 +30,7 @@ class Archive:
         self.space, self.target = space, target
         self.positive: list[Column] = []
         self.found: dict[tuple[Term, ...], Law] = {}
-        self.rival = self._keep(rival) or Law((), float(target.nats(target.total)), target.total)
+        self.rival = self._keep(rival) or Law((), float(target.nats(target.total)), target.total, target.response)
         self.found[self.rival.terms] = self.rival
 
     @property
@@ -46,7 +50,9 @@ class Archive:
             return None
         features = {j for term in terms for j in reads(term)} - self.space.paid
         cost = sum(price(term) + 1 for term in terms) + self.space.fee(features)
-        law = Law(tuple(terms), float(self.target.nats(at.rss)) + cost, at.rss)
+        law = Law(
+            tuple(terms), float(self.target.nats(at.rss)) + cost, at.rss, at.residual, bool(unsnapped(equation).any())
+        )
         self.found[law.terms] = law
         return law
 
@@ -66,7 +72,8 @@ class Archive:
         equation = ParametricEquation(terms, self.target.columns)
         free = equation.adjustable & (unsnapped(equation) | np.isin(equation.kinds, ("shift", "knot")))
         if not free.any():
-            self._keep(rounded(terms, self.target))
+            if (short := rounded(terms, self.target)) != list(self.rival.terms):
+                self._keep(short)
         elif (at := descend(equation, self.target, equation.start, free, steps=8)) is not None:
             self._keep(rounded(self._tidy(snap(equation, self.target, at, free)), self.target))
 
@@ -100,14 +107,18 @@ class Archive:
         if free.any() and (at := descend(equation, self.target, equation.start, free, steps=4)) is not None:
             terms = self._tidy(snap(equation, self.target, at, free))
         law = self._keep(rounded(terms, self.target)) if terms else None
-        if law is None or len(terms) == 1:
-            return
+        if law is not None and (rest := self.without_weakest(law)) is not None:
+            self._keep_simplest(rest)
+
+    def without_weakest(self, law: Law, rate: float = 1.0, surcharge: float = 1.0) -> list[Term] | None:
+        """The other terms, if one gains less than `rate` times its price and `surcharge` nats."""
+        if len(law.terms) < 2:
+            return None
         equation = ParametricEquation(law.terms, self.target.columns)
-        if (at := solve_outer(equation, self.target, equation.start)) is not None:
-            inverse = np.linalg.pinv(at.span @ at.span.T, hermitian=True)
-            losses = (inverse @ at.span @ self.target.response) ** 2 / np.diag(inverse)
-            profits = [price(term) + 1 for term in law.terms] - (
-                self.target.nats(at.rss + losses) - self.target.nats(at.rss)
-            )
-            if profits.max() > 0:
-                self._keep_simplest([term for i, term in enumerate(law.terms) if i != profits.argmax()])
+        if (at := solve_outer(equation, self.target, equation.start)) is None:
+            return None
+        inverse = solve(at.span @ at.span.T, np.eye(len(at.span)))
+        losses = (inverse @ at.span @ self.target.response) ** 2 / np.diag(inverse)
+        gains = self.target.nats(at.rss + losses) - self.target.nats(at.rss)
+        profits = rate * np.array([*map(price, law.terms)]) + surcharge - gains
+        return [term for i, term in enumerate(law.terms) if i != profits.argmax()] if profits.max() > 0 else None

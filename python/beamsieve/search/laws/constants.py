@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Array, round_to_spread, row_dots
+from ...base.arrays import Array, finite, round_to_spread, row_dots
 from ...families.newton import Fit, solve
 from ...terms.complexity import FREE_PRICE, READ_PRICE, SIMPLE_NUMBERS, SIMPLE_POWERS, constant_price, exponent_price
 from ...terms.tree import Term
@@ -85,7 +85,7 @@ def solve_outer(equation: ParametricEquation, target: Target, constants: Array) 
 
 def tangents(equation: ParametricEquation, target: Target, at: Solved, free: Array) -> tuple[Array, Array]:
     """Slopes in the free constants beyond the terms' own span, at unit length or zero, and their lengths."""
-    slopes = np.nan_to_num(equation.derivatives(at.constants, at.coef)[free], copy=False, posinf=0, neginf=0)
+    slopes = finite(equation.derivatives(at.constants, at.coef)[free])
     whole = np.sqrt(row_dots(slopes, slopes))
     slopes = target.project(slopes)
     slopes -= solve(at.span @ at.span.T, at.span @ slopes.T).T @ at.span

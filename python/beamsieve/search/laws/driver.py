@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from ...base.arrays import Array, standardise
+from ...base.arrays import standardise
 from ...families.newton import fit_model
+from ...terms.complexity import TERM_RATE
 from ...terms.evaluate import evaluate_all
 from ...terms.tree import Column, Term, reads
 from ..beam.rounds import Beam
 from ..beam.shortlist import by_spread
 from ..space import EXACTING, FEW_TERMS, LAWFUL, PRECISE, Space
 from .archive import Archive, Law
-from .constants import Target, solve_outer, unsnapped
+from .constants import Target
 from .curves import single_curves
 from .factors import SCAN_ROWS, FactorLibrary, LogFit, monomial
 from .growth import Additions, extensions
-from .parametric import ParametricEquation
 from .sums import law_atoms, linked_sums, plain_sums
 
 MAX_FEATURES = 9
+PATIENT_FEATURES = 6  # with more, and noise, a stage that finds nothing ends the search
 MAX_CURVED_TERMS = 12
 MAX_ROWS = 1_000
 NEIGHBOUR_ROWS = 400
@@ -80,7 +81,7 @@ class LawSearch(Archive):
         # Off the Gaussian scale the target is only a local approximation, too rough to tell forms apart.
         if not self.features or not self.space.outcome.quadratic:
             return self.ranked
-        additions = Additions(self.space, self.target.columns, self.features, 60, self._residual(self.ranked[0]))
+        additions = Additions(self.space, self.target.columns, self.features, 60, self.ranked[0].residual)
         if not self._is_settled(additions):
             self.refine([[LogFit(self.target, self.features, 0.0, self.noise).seed()]])
             if not self._is_settled(additions):
@@ -90,7 +91,7 @@ class LawSearch(Archive):
         return self.ranked
 
     def _search_widely(self) -> None:
-        additions = Additions(self.space, self.target.columns, self.features, 900, self._residual(self.ranked[0]))
+        additions = Additions(self.space, self.target.columns, self.features, 900, self.ranked[0].residual)
         atoms = law_atoms(self.space, self.features)
         stages = {
             "factor scan": lambda: self._scan_factors(0.0, additions),
@@ -106,7 +107,7 @@ class LawSearch(Archive):
             self.space.report(f"closed forms, {name}: {len(self.ranked[0].terms)} terms")
             if self._is_settled(additions, confirmed=True) or not self._is_promising(number > 1):
                 return
-            if len(self.features) > 5 and self.ranked[0] is leader and self._unexplained > 1 - EXACTING:
+            if len(self.features) > PATIENT_FEATURES and self.ranked[0] is leader and self._unexplained > 1 - EXACTING:
                 return
 
     def _features(self) -> list[int]:
@@ -151,10 +152,13 @@ class LawSearch(Archive):
 
     def _is_settled(self, additions: Additions, confirmed: bool = False) -> bool:
         """Whether the best equation leaves nothing to explain and could hardly be shorter."""
-        best = self.ranked[0]
-        occurrences = [j for term in best.terms for j in reads(term)]
+        best, digits = self.ranked[0], -np.log(max(self._unexplained, 1e-6)) / 2
+        # A faint term is chance, which the forward step will drop, and no sign of a missed form.
+        occurrences = [
+            j for term in self.without_weakest(best, TERM_RATE, 1 + digits) or best.terms for j in reads(term)
+        ]
         repeats = len(occurrences) - len(set(occurrences))
-        if unsnapped(ParametricEquation(best.terms, self.target.columns)).any() or repeats > (2 if confirmed else 0):
+        if best.has_constants or repeats > (2 if confirmed else 0):
             return False
         if confirmed and repeats and len(best.terms) > 1:
             return False
@@ -174,18 +178,14 @@ class LawSearch(Archive):
     def _unexplained(self) -> float:
         return self.noise**2 * self.target.n / self.target.total
 
-    def _residual(self, law: Law) -> Array:
-        equation = ParametricEquation(law.terms, self.target.columns)
-        at = solve_outer(equation, self.target, equation.start) if law.terms else None
-        return self.target.response if at is None else at.residual
-
     def _neighbours_agree(self, law: Law) -> bool:
         """Whether nearby rows have like residuals, as they do when a smooth pattern remains."""
         if not 0 < len(self.features) <= 5:
             return False
-        residual = self._residual(law)
+        residual = law.residual
         points = standardise(self.space.rows[self.features, :NEIGHBOUR_ROWS])[0].astype(np.float32)
-        closeness = 2 * points.T @ points - (points**2).sum(axis=0)
+        halved = (points**2).sum(axis=0, keepdims=True) / 2
+        closeness = np.concatenate([points, -np.ones_like(halved)]).T @ np.concatenate([points, halved])
         np.fill_diagonal(closeness, -np.inf)
         agreement = residual[:NEIGHBOUR_ROWS] * residual[closeness.argmax(axis=1)]
         return bool(agreement.sum() > 4.5 * np.sqrt(agreement @ agreement))

@@ -34,19 +34,20 @@ _EXPONENTIAL = SHAPES.index(OPERATORS["exp"].shapes[0])
 @lru_cache(maxsize=16)
 def monomial_patterns(n_columns: int) -> tuple[Array, Array]:
     """Exponent vectors of the cheapest monomials, closed under inversion, and their prices."""
-    found: list[tuple[float, list[int]]] = []
+    blocks, costs = [], []
     for size in range(1, min(n_columns, 5) + 1):
+        places = np.eye(n_columns)[np.array([*combinations(range(n_columns), size)])]
         for powers in every((1, -1, 2, -2) if size <= 4 else (1, -1), repeat=size):
             squares = sum(abs(power) == 2 for power in powers)
             if powers[0] < 0 or (size == 4 and squares > 1) or (size == 3 and squares == 2):
                 continue
-            cost = (READ_PRICE + 0.3) * size + (min(squares, 1.0) if squares == size else 1.6 * squares)
-            for places in combinations(range(n_columns), size):
-                exponents = dict(zip(places, powers))
-                found.append((cost, [exponents.get(place, 0) for place in range(n_columns)]))
-    found.sort(key=lambda entry: entry[0])
-    prices, patterns = (np.array(part) for part in zip(*found[:MAX_MONOMIALS]))
-    return np.concatenate([patterns, -patterns]).astype(float), np.concatenate([prices, prices])
+            blocks.append(np.array(powers, dtype=float) @ places)
+            costs += [(READ_PRICE + 0.3) * size + (min(squares, 1.0) if squares == size else 1.6 * squares)] * len(
+                places
+            )
+    cheapest = np.argsort(costs, kind="stable")[:MAX_MONOMIALS]
+    patterns, prices = np.concatenate(blocks)[cheapest], np.array(costs)[cheapest]
+    return np.concatenate([patterns, 0.0 - patterns]), np.concatenate([prices, prices])
 
 
 def monomial(features: Sequence[int], exponents: Array) -> Term:

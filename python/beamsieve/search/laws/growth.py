@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Array, largest
-from ...forms.spectrum import strongest_frequencies
+from ...base.arrays import Array, finite, largest
+from ...forms.spectrum import MOST_CYCLES, strongest_frequencies
 from ...terms.complexity import FREE_PRICE, READ_PRICE, price
 from ...terms.evaluate import evaluate_all
 from ...terms.operators import OPERATORS, WAVES
@@ -20,7 +20,7 @@ from .factors import monomial, monomial_patterns, monomial_values
 from .parametric import Node, ParametricEquation
 
 # Angles swept over a column's range, in half turns.
-_SWEEPS = np.arange(1.0, 9.0, 0.5)
+_SWEEPS = np.arange(1.0, 9.0, 0.5).tolist()
 
 
 class Additions:
@@ -36,27 +36,35 @@ class Additions:
         self.patterns = patterns[kept]
         self.plain: list[Term] = [ONE, *(t for j in features if space.admits(t := Call("log", Column(j))))]
         n = columns.shape[1]
-        values = [unit_rows(monomial_values(columns[list(features)], self.patterns))]
-        values.append(unit_rows(evaluate_all(self.plain, columns, n)))
+        found = np.concatenate(
+            [monomial_values(columns[list(features)], self.patterns), evaluate_all(self.plain, columns, n)]
+        )
+        values = [unit_rows(found)]
+        values[0][~np.isfinite(values[0].sum(axis=1))] = 0.0
         costs = [prices[kept], np.array([price(term) + READ_PRICE for term in self.plain])]
 
-        self.waves: list[tuple[str, Term, float]] = []
-        names = [name for name in WAVES if name in space.grammar.operators]
         angles: list[Term] = [Column(j) for j in features]
         angles += [times(*pair) for pair in combinations(angles, 2)]
-        for angle, row in zip(angles, evaluate_all(angles, columns, n)):
-            span = row.max() - row.min()
-            scales = np.pi / span * (_SWEEPS if isinstance(angle, Column) else _SWEEPS[:1])
-            scales = np.append(scales, [1.0] * bool(1 < span < 50))
-            if isinstance(angle, Column) and span > 0:
-                scales = np.append(scales, strongest_frequencies(row, residual, 1))
-            turned = (scales[:, None] * row).astype(np.float32)
-            for name in names:
-                self.waves += [(name, angle, scale) for scale in scales.tolist()]
-                values.append(OPERATORS[name].value(turned))
-                costs.append(price(Call(name, angle)) + READ_PRICE + FREE_PRICE * (scales != 1))
-        self.values = np.nan_to_num(np.concatenate(values), copy=False)
-        self.prices = np.concatenate(costs)
+        rows = evaluate_all(angles, columns, n)
+        # Each column shares the rows with the others, so with several no fast wave could be told from noise.
+        most_cycles = MOST_CYCLES // len(features) ** 2
+        turns: list[tuple[int, float]] = []
+        for place, span in enumerate((rows.max(axis=1) - rows.min(axis=1)).tolist()):
+            is_column = place < len(features)
+            scales = [np.pi * sweep / span for sweep in _SWEEPS[: None if is_column else 1] if 0 < span < np.inf]
+            scales += [1.0] * (1 < span < 50)
+            if is_column and span > 0:
+                scales += strongest_frequencies(rows[place], residual, 1, most_cycles).tolist()
+            turns += [(place, scale) for scale in scales]
+        places, rates = np.reshape(turns, (-1, 2)).T
+        turned = (rows[places.astype(int)] * rates[:, None]).astype(np.float32)
+        self.waves: list[tuple[str, Term, float]] = []
+        for name in (name for name in WAVES if name in space.grammar.operators):
+            self.waves += [(name, angles[place], scale) for place, scale in turns]
+            values.append(OPERATORS[name].value(turned))
+            own = np.array([price(Call(name, angle)) for angle in angles])
+            costs.append(own[places.astype(int)] + READ_PRICE + FREE_PRICE * (rates != 1))
+        self.values, self.prices = np.concatenate(values), np.concatenate(costs)
 
     def term(self, index: int) -> Term:
         if index < len(self.patterns):
@@ -116,7 +124,7 @@ def extensions(terms: Sequence[Term], target: Target, additions: Additions, coun
         residual = at.residual
     fit = Projection.onto(np.concatenate([target.base, span]), np.ones(target.n), residual[None])
     sites = list(_sites(equation, target.n))
-    levers = np.nan_to_num([site.lever * target.root for site in sites], posinf=0, neginf=0)
+    levers = finite(np.array([site.lever * target.root for site in sites]))
     rss = float(residual @ residual)
     gains = np.minimum(product_gains(unit_rows(levers), additions.values, fit), 0.9999 * rss)
     scores = target.nats(rss) - target.nats(rss - gains) - additions.prices

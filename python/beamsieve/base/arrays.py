@@ -7,21 +7,23 @@ from numpy.typing import NDArray
 
 Array = NDArray
 FAR_FROM_ZERO = 0.2  # the ratio of range to size
+TINY = float(np.finfo(float).tiny)
 RANK = 1e-10  # a direction with less than this share of a block's variance is rounding error
 
 
 def standardise(values: Array) -> tuple[Array, Array, Array]:
     """Each row at mean 0 and SD 1, with its mean and SD. A constant row becomes zeros, with SD 0."""
     # Dividing by the magnitude first keeps the squares finite at any unit of measurement.
-    magnitude = np.abs(values).max(axis=1, keepdims=True, initial=0.0)
-    magnitude[magnitude == 0] = 1.0
-    scaled = values / magnitude
-    mean = scaled.sum(axis=1, keepdims=True) / values.shape[1]
-    scaled -= mean
-    spread = np.sqrt(row_dots(scaled, scaled) / values.shape[1])[:, None]
-    spread[spread < 1e-14] = 0.0
-    scaled /= np.where(spread > 0, spread, np.inf)
-    return scaled, (mean * magnitude)[:, 0], (spread * magnitude)[:, 0]
+    magnitude = np.abs(values).max(axis=1, initial=TINY)
+    scaled = values / magnitude[:, None]
+    mean = scaled.sum(axis=1) / values.shape[1]
+    scaled -= mean[:, None]
+    spread = np.sqrt(row_dots(scaled, scaled) / values.shape[1])
+    is_constant = spread < 1e-14
+    spread[is_constant] = np.inf
+    scaled *= 1 / spread[:, None]
+    spread[is_constant] = 0.0
+    return scaled, mean * magnitude, spread * magnitude
 
 
 def finite(values: Array) -> Array:

@@ -276,5 +276,5 @@ def _one_arrangement(sample: Sample) -> float:
     """The chance that the targets fall in any one order, which matters on few rows with ties."""
     if sample.outcome.n > MAX_ORDERED_ROWS:
         return 0.0
-    ties = np.array([*Counter(map(tuple, sample.target.tolist())).values()])
+    ties = np.array([*Counter(zip(*sample.target.T.tolist())).values()])
     return float(np.exp(gammaln(ties + 1).sum() - gammaln(sample.outcome.n + 1)))

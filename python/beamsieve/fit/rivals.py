@@ -14,7 +14,8 @@ from ..search.curves.curve import form_of
 from ..search.curves.library import Library
 from ..search.curves.rounds import CurveSearch
 from ..search.laws.driver import MAX_FEATURES
-from ..search.space import EXACTING, FEW_TERMS, LAWFUL, PRECISE
+from ..search.space import EXACTING, LAWFUL, PRECISE
+from ..selection.stepwise import FEW_TERMS
 from ..terms.complexity import READ_PRICE, TERM_PRICE
 from ..terms.operators import OPERATORS
 from ..terms.tree import Call, Column, Term, factors_of, nodes, product, reads
@@ -63,13 +64,15 @@ def _is_law(contest: Contest, rival: Rival) -> bool:
 
 
 def _may_be_relative(fitted: Fitted) -> bool:
-    """Not if there are no errors, or if they clearly grow by less than the square root of the fitted value."""
+    """Not if there are no errors, or if on many rows they plainly do not grow with the fitted value."""
     y, half = fitted.sample.outcome.y, fitted.sample.outcome.n // 2
     if y.min() <= 0 or (np.abs(y - fitted.mean) <= 1e-9 * y).all():
         return False
+    if len(y) <= CURVE_ROWS:
+        return True  # there the errors are often those of a wrong form
     halves = fitted.mean.argsort()[np.r_[:half, -half:0]].reshape(2, half)
     errors, sizes = (np.log(np.abs(each[halves]).sum(axis=1)) for each in (fitted.residual, y))
-    return not errors[1] - errors[0] < (sizes[1] - sizes[0]) / 2 - 3 / np.sqrt(half)
+    return not errors[1] - errors[0] < min((sizes[1] - sizes[0]) / 2, np.log(1.5)) - 3 / np.sqrt(half)
 
 
 def _enter_incumbent(contest: Contest, terms: Sequence[Term], is_shrunk: bool, can_move: bool) -> None:

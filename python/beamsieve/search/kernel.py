@@ -38,7 +38,9 @@ class Projection(NamedTuple):
 
 def unit_rows(values: Array, dtype: type = np.float32) -> Array:
     """Rows scaled to a largest magnitude of 1, which changes no gain and keeps float32 in range."""
-    return (values / np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)).astype(dtype)
+    return np.multiply(
+        values, 1 / np.abs(values).max(axis=1, keepdims=True, initial=1e-300), np.empty(values.shape, dtype)
+    )
 
 
 def _squares(parents: Array, atoms: Array, vectors: Array, mapper: Mapper) -> Array:

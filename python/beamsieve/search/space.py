@@ -20,8 +20,6 @@ LAWFUL = 0.9  # it may be a law
 PRECISE = 0.975  # its form can be told from its approximations
 EXACTING = 0.995  # and so can a form in many columns
 
-FEW_TERMS = 4  # more, in an equation that is no law, are many modest effects
-
 
 @dataclass
 class Space:
@@ -46,7 +44,7 @@ class Space:
         self.is_continuous = has_middle(self.rows)
         self.is_far_from_zero = is_far_from_zero(self.rows)
         self.domain = Domain(self.columns)
-        self._factors: dict[Term, Array] = {}
+        self._known: dict[Term, Array] = {}
         self.fees = np.full(len(self.columns), feature_fee(len(self.columns))) + self.surcharges
 
     def fee(self, features: Iterable[int]) -> float:
@@ -79,8 +77,9 @@ class Space:
 
     def build(self, terms: Iterable[Term]) -> tuple[list[Term], Array]:
         """The admissible terms that are finite everywhere and vary, with their search-row values."""
-        admitted = list(filter(self.admits, terms))
-        values = evaluate_all(admitted, self.columns, self.columns.shape[1], self._factors)
+        if not (admitted := list(filter(self.admits, terms))):
+            return [], np.empty((0, self.n))
+        values = evaluate_all(admitted, self.columns, self.columns.shape[1], self._known)
         searched = values[:, : self.n]
         low, high = searched.min(axis=1), searched.max(axis=1)
         usable = np.isfinite(values[:, self.n :].sum(axis=1) + low + high)

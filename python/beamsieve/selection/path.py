@@ -17,7 +17,7 @@ from .blend import Basis, blend
 from .imitation import Imitation
 from .prices import Priced, priced, unearned
 from .refit import project, unstandardise
-from .stepwise import MANY_TERMS, PROHIBITIVE, WEAK_TERM_FACTOR, CandidateSet, Subset, improve, least_gain, plainer
+from .stepwise import FEW_TERMS, PROHIBITIVE, WEAK_TERM_FACTOR, CandidateSet, Subset, improve, least_gain, plainer
 
 MAX_ROWS = 30_000
 LINES_BEYOND = 3
@@ -111,7 +111,7 @@ def _sparse(sample: Sample, candidates: CandidateSet, offer: Offer, tolerance: f
     start = candidates.obedient([terms.index(term) for term in offer.hint if term in terms][:most])
     floored = candidates.with_floor(tolerance, start, sample.null_deviance)
     best = improve(floored, start if floored is candidates else floored.subset(start.members, start), most)
-    if len(best.members) <= MANY_TERMS:
+    if len(best.members) <= FEW_TERMS:
         best = plainer(floored, best, [is_plain(term) for term in terms], most)
     while (member := unearned(sample, terms, floored, best)) is not None:
         floored = replace(floored, prices=np.where(np.arange(len(terms)) == member, PROHIBITIVE, floored.prices))

@@ -13,6 +13,7 @@ from .ridge import ridge_fit
 
 # Shrinkage must improve the leave-one-out likelihood by this many nats to replace maximum likelihood.
 WORTH_SHRINKING = 2.0
+FIRM = 20.0  # nats for a coefficient that shrinkage would hardly move, unless a few rows hold it up
 MAX_SHRUNK_ROWS = 5_000
 
 
@@ -81,6 +82,10 @@ def _ridged(fit: Fit, n_free: int) -> Fit | None:
     """The ridge fit of the same terms, where it clearly predicts better. The first `n_free` are not shrunk."""
     outcome, design = fit.outcome, fit.design
     if len(design) <= n_free + 1 or outcome.n > MAX_SHRUNK_ROWS:
+        return None
+    slope = outcome.nats_slope(fit.at.deviance)
+    evidence = slope * (fit.working_coef**2).sum(axis=0) / fit.inverse.diagonal() / outcome.outputs
+    if evidence[n_free:].min() > FIRM and slope * (fit.held_out_deviance - fit.at.deviance) < 2 * fit.coef.size:
         return None
     ridged = ridge_fit(fit_model(outcome, design[:n_free]), design[n_free:]).fit
     if outcome.nats(ridged.held_out_deviance) < outcome.nats(fit.held_out_deviance) - WORTH_SHRINKING:

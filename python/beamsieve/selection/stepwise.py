@@ -1,5 +1,6 @@
 """Finds the subset of terms with the best likelihood for its price, by adding, dropping and swapping."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,13 +14,14 @@ from ..families.outcome import Outcome
 
 # A term must keep this share of its variance after the others to count as new.
 NOVELTY = 1e-9
-TRIALS_PER_STEP = 5
+TRIALS_PER_STEP = 3
 # Of more values than this, steps are taken among the most promising terms until none of those pays.
 ACTIVE_CELLS, ACTIVE_TERMS = 100_000, 64
 PROHIBITIVE = 1e9  # nats
 HOPELESS = 20.0  # nats behind, from which a fresh start is not followed up
 # Past this many terms a table evidently has many real effects, and no short law.
 MANY_TERMS = 7
+FEW_TERMS = 4  # more, in an equation that leaves much unexplained, are modest effects that no form would unite
 # A term below a tolerance on R² still counts if it removes this many times that share of what is left
 # unexplained. A weak term beside a strong one is such a term.
 WEAK_TERM_FACTOR = 40
@@ -97,7 +99,9 @@ class CandidateSet:
         return fit_model(self.outcome, design, start=_start(design, near.fit, is_nested, self.outcome))
 
     def subset(self, members: Sequence[int], near: Subset | None = None) -> Subset:
-        fit = self._fit(members := list(members), near)
+        return self.with_cost(list(members), self._fit(list(members), near))
+
+    def with_cost(self, members: list[int], fit: Fit) -> Subset:
         cost = float(self.outcome.nats(fit.held_out_deviance)) + self.price(members)
         return Subset(members, fit, cost + PROHIBITIVE * (self._wrong_way(members, fit) is not None))
 
@@ -171,15 +175,18 @@ class CandidateSet:
     def profits(self, current: Subset, moves: Moves) -> Array:
         """The predicted fall in cost from each move."""
         deviance, nats = current.fit.deviance, self.outcome.nats
-        held = self.reads[current.members]
-        unpaid = (~moves.dropped @ held == 0) * self.fees
-        # Leaving one out costs about a nat for each coefficient.
-        prices = self.prices + self.outcome.outputs
-        refunds = moves.dropped @ prices[current.members] + unpaid @ held.any(axis=0)
+        held, kept = self.reads.take(current.members, axis=0), ~moves.dropped
+        unpaid = (kept @ held == 0) * self.fees
+        refunds = moves.dropped @ self._entry_prices.take(current.members) + unpaid @ held.any(axis=0)
         profits = (nats(deviance) + refunds)[:, None] - nats(deviance - moves.falls)
-        profits[:, :-1] -= prices + unpaid @ self.reads.T
-        profits[~moves.dropped.any(axis=1), -1] = -np.inf
+        profits[:, :-1] -= self._entry_prices + unpaid @ self.reads.T
+        profits[kept.all(axis=1), -1] = -np.inf
         return profits
+
+    @cached_property
+    def _entry_prices(self) -> Array:
+        """Leaving one out costs about a nat for each coefficient."""
+        return self.prices + self.outcome.outputs
 
 
 def _start(design: Array, near: Fit, is_nested: bool, outcome: Outcome) -> Array | Fit:
@@ -198,10 +205,13 @@ def _falls(scores: Array, spreads: Array, size: Array, ridge: float, signs: Arra
     return np.where(is_allowed, np.einsum("o...,o...->...", scores, scores) / (spreads + ridge), -np.inf)
 
 
-def _better(candidates: CandidateSet, current: Subset, moves: Moves, most: int, failures: Array) -> Subset | None:
+def _better(
+    candidates: CandidateSet, current: Subset, moves: Moves, most: int, failures: Counter[int]
+) -> Subset | None:
     """The first of the most promising moves that an exact fit confirms."""
     profits = candidates.profits(current, moves)
-    profits[:, :-1][:, failures[:-1] >= 2] = -np.inf
+    if failed := [added for added, count in failures.items() if count >= 2 and added < len(candidates.values)]:
+        profits[:, failed] = -np.inf
     if len(current.members) >= most:
         profits[~moves.dropped.any(axis=1)] = -np.inf
     # Leaving one out can expose a high-leverage member that the prediction thinks worth keeping.
@@ -211,7 +221,7 @@ def _better(candidates: CandidateSet, current: Subset, moves: Moves, most: int, 
         if not profits[row, added] > 1e-6:
             break
         profits[row, added] = -np.inf
-        members = [member for member, goes in zip(current.members, moves.dropped[row]) if not goes]
+        members = [member for member, goes in zip(current.members, moves.dropped[row].tolist()) if not goes]
         trial = candidates.subset(members + [added] * (added < len(candidates.values)), current)
         if trial.cost < current.cost - 1e-6:
             return trial
@@ -220,7 +230,7 @@ def _better(candidates: CandidateSet, current: Subset, moves: Moves, most: int, 
 
 
 def _descend(candidates: CandidateSet, current: Subset, most: int) -> Subset:
-    failures = np.zeros(len(candidates.values) + 1)
+    failures: Counter[int] = Counter()
     for _ in range(6 * most + 6):
         entries = candidates.entries(current)
         better = _better(candidates, current, candidates.moves(current, False, entries), most, failures)

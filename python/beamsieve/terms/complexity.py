@@ -123,8 +123,9 @@ def depth(term: Term) -> int:
 def incidence(terms: Sequence[Term], paid: frozenset[int]) -> tuple[Array, list[int]]:
     """1 where a term reads a feature that is not yet paid for, and the feature of each column."""
     read = [*map(reads, terms)]
-    features, columns = np.unique(np.fromiter(chain.from_iterable(read), int), return_inverse=True)
-    matrix = np.zeros((len(terms), len(features)))
-    matrix[np.arange(len(terms)).repeat([*map(len, read)]), columns] = 1.0
-    is_unpaid = np.array([j not in paid for j in features.tolist()], dtype=bool)
-    return matrix[:, is_unpaid], features[is_unpaid].tolist()
+    every = [*chain.from_iterable(read)]
+    features = sorted(set(every) - paid)
+    slots = dict.fromkeys(paid, len(features)) | {j: slot for slot, j in enumerate(features)}
+    matrix = np.zeros((len(terms), len(features) + 1))
+    matrix[np.arange(len(terms)).repeat([*map(len, read)]), [*map(slots.__getitem__, every)]] = 1.0
+    return matrix[:, :-1].copy(), features

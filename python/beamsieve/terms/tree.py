@@ -35,7 +35,7 @@ class Call(NamedTuple):
 
 Term = Column | Product | Sum | Call
 ONE = Product(())
-remember = lru_cache(maxsize=1 << 14)
+remember = lru_cache(maxsize=1 << 12)
 
 
 def children(term: Term) -> list[Term]:

@@ -11,11 +11,11 @@ import numpy as np
 from ...base.arrays import Array, largest
 from ...families.newton import Fit, fit_model
 from ...families.outcome import Outcome
-from ...selection.stepwise import MANY_TERMS, CandidateSet, Subset, improve, plainer
+from ...selection.stepwise import FEW_TERMS, MANY_TERMS, CandidateSet, Subset, improve, plainer
 from ...terms.complexity import SIMPLE, factor_price, is_plain
 from ...terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
 from ..kernel import Projection, product_gains, single_gains, sketched_gains, unit_rows
-from ..space import FEW_TERMS, LAWFUL, PRECISE, Space
+from ..space import LAWFUL, PRECISE, Space
 from .atoms import basic_atoms, transforms
 from .dictionary import TermDictionary
 from .ratios import ratios_of_differences
@@ -26,6 +26,7 @@ MAX_TERMS = 30
 LEAST_GAIN = 0.0004  # in R²
 HOPELESS = 1.0  # nats short of its price, from which a product is not worth building
 SKETCHED_CELLS = 6_000  # terms times rows
+WORTH_A_ROUND = 5.0  # nats that one must save for another to follow
 DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
 
 
@@ -86,7 +87,7 @@ class Beam:
         while not self.is_done and self.rounds < rounds:
             saving = self.choose(most) if self.dictionary.add(self._propose()) else 0.0
             is_full = len(self.best.members) >= most and rounds < MAX_ROUNDS
-            self.is_done = saving < 1 and self.rounds > 0 and not is_full
+            self.is_done = saving < WORTH_A_ROUND and self.rounds > 0 and not is_full
             self.rounds += 1
             self.space.report(f"search round {self.rounds}: {len(self.best.members)} terms")
         self.try_plainer(most)
@@ -110,7 +111,7 @@ class Beam:
     def choose(self, most: int, also_from: Sequence[Sequence[Term]] = ()) -> float:
         """Update the best subset of terms, from the current one and any others given; return the nats saved."""
         self.candidates = self._priced_candidates()
-        starts = [self.candidates.subset(self.best.members, self.best)]
+        starts = [self.candidates.with_cost(self.best.members, self.best.fit)]
         for terms in also_from:
             members = [self.dictionary.position[term] for term in terms if term in self.dictionary.position]
             if set(members) != set(self.best.members):

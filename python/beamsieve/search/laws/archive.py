@@ -7,7 +7,7 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...families.newton import solve
-from ...terms.complexity import price
+from ...terms.complexity import is_plain, price
 from ...terms.tree import Column, Term, reads
 from ..space import Space
 from .algebra import loosen, tidy_terms
@@ -67,13 +67,12 @@ class Archive:
 
     def polish(self, terms: Sequence[Term]) -> None:
         """Adjust constants that were taken from a grid."""
-        if not terms:
+        if not terms or (terms is self.rival.terms and all(map(is_plain, terms))):
             return
         equation = ParametricEquation(terms, self.target.columns)
         free = equation.adjustable & (unsnapped(equation) | np.isin(equation.kinds, ("shift", "knot")))
         if not free.any():
-            if (short := rounded(terms, self.target)) != list(self.rival.terms):
-                self._keep(short)
+            self._keep(rounded(terms, self.target))
         elif (at := descend(equation, self.target, equation.start, free, steps=8)) is not None:
             self._keep(rounded(self._tidy(snap(equation, self.target, at, free)), self.target))
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from ...base.arrays import standardise
 from ...families.newton import fit_model
+from ...selection.stepwise import FEW_TERMS
 from ...terms.complexity import TERM_RATE
 from ...terms.evaluate import evaluate_all
 from ...terms.tree import Column, Term, reads
 from ..beam.rounds import Beam
 from ..beam.shortlist import by_spread
-from ..space import EXACTING, FEW_TERMS, LAWFUL, PRECISE, Space
+from ..space import EXACTING, LAWFUL, PRECISE, Space
 from .archive import Archive, Law
 from .constants import Target
 from .curves import single_curves

@@ -97,14 +97,19 @@ class Fit:
         is_moving = np.ptp(step @ self.design, axis=1).max() > 0.1
         return is_moving & ((np.abs(step).max(axis=0) * np.ptp(self.design, axis=1))[1:] > 0.1)
 
+    @cached_property
+    def _probes(self) -> Array:
+        """The weighted design and then the residual, which further terms are multiplied with."""
+        return np.concatenate([self.design * self.at.weight, self.residual])
+
     def partial(self, values: Array) -> Array:
         """The part of each row of `values` that the design does not reproduce."""
-        return values - (values @ (self.design * self.at.weight).T) @ self.inverse @ self.design
+        return values - (values @ self._probes[: len(self.design)].T) @ self.inverse @ self.design
 
     def entries(self, values: Array, moments: tuple[Array, Array] | None = None) -> Entries:
         """`moments` may give the weighted products of the fit's terms with `values`, and of those with themselves."""
         if moments is None:
-            products = np.concatenate([self.design * self.at.weight, self.residual]) @ values.T
+            products = self._probes @ values.T
             overlap, score = products[: len(self.design)], products[len(self.design) :]
             size = np.square(values) @ self.at.weight
         else:
@@ -114,9 +119,9 @@ class Fit:
             score -= (self.residual @ self.design.T) @ loading
         return Entries(loading, size - (overlap * loading).sum(axis=0), size, score)
 
-    def gains(self, values: Array) -> Array:
-        """The fall in deviance from adding each row of `values`, by the score test."""
-        _, spread, _, score = self.entries(values)
+    def gains(self, entries: Entries) -> Array:
+        """The fall in deviance from adding each, by the score test."""
+        _, spread, _, score = entries
         return (score**2).sum(axis=0) / (np.maximum(spread, 0) + 1e-10 * self.at.weight.sum())
 
 

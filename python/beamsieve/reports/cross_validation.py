@@ -168,7 +168,8 @@ def cross_validate(
         for fold in range(n_folds)
     ]
     scorer, everything = Scorer(model, y, outcome.weight, outcome.offset, units), np.arange(outcome.n)
-    found = refits(training, options, resamples, partial(_measure, axes, horizons, scorer), n_jobs, progress)
+    measure = partial(_measure, axes, horizons, replace(scorer, calibrates=False))
+    found = refits(training, options, resamples, measure, n_jobs, progress)
     repeats = [found[first : first + n_folds] for first in range(0, len(found), n_folds)]
     own, plain = ([*filter(None, (_joined(each, which, outcome.n) for each in repeats))] for which in (0, 1))
 

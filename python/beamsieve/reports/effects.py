@@ -78,8 +78,9 @@ class _Adjusted:
         self.covariance = self.fit.covariance() * outcome.dispersion(self.fit.at, self.freedom)
 
     def effect(self, changes: Array) -> Effect:
-        changes = np.pad(changes / self.spreads[:, None], ((1, 0), (0, 0)))
-        mapping = np.array([np.kron(row[:, None], changes) for row in against_first(self.fit.outcome.reported())])
+        changes = np.vstack([np.zeros(changes.shape[1]), changes / self.spreads[:, None]])
+        contrasts = against_first(self.fit.outcome.reported())
+        mapping = (contrasts[:, :, None, None] * changes).reshape(len(contrasts), -1, changes.shape[1])
         variance = (self.covariance @ mapping * mapping).sum(axis=1)
         return Effect(self.fit.coef.ravel() @ mapping, variance, self.freedom)
 
@@ -89,13 +90,13 @@ class _Adjusted:
         if axis.levels or not has_middle(values := sample.values([x]))[0]:
             return 0.0
         values, _, spreads = standardise(sample.values(bends := list(bends_of(x, values[0]))))
-        fit, best = self.fit, int(self.fit.gains(values).argmax())
-        left = fit.partial(values[[best]])[0]
-        if not (size := left**2 @ fit.at.weight) > 1e3 * RANK * fit.at.weight.sum():
+        fit, entries = self.fit, self.fit.entries(values)
+        best = int(fit.gains(entries).argmax())
+        if not (size := entries.spread[best]) > 1e3 * RANK * fit.at.weight.sum():
             return 0.0
-        steps = fit.residual @ left / size
+        steps = entries.score[:, best] / size
         steps = steps if fit.whiten is None else np.linalg.solve(fit.whiten, steps)
-        copied = (fit.design * fit.at.weight @ values[best] @ fit.inverse)[1:] / self.spreads
+        copied = entries.loading[1:, best] / self.spreads
         own = _changes(rows, [bends[best]], axis)[0] / spreads[best] - copied @ changes
         return np.nan_to_num(np.outer(against_first(fit.outcome.reported()) @ steps, own), posinf=0, neginf=0)
 

@@ -54,17 +54,6 @@ def predictions(model: Model, values: Array, y: Array, offset: Array, horizons: 
     return Predictions(np.exp(-hazard[2:]), np.log(hazard[1:2] - hazard[:1]), spread, folds)
 
 
-def _slope(outcome: Outcome, spread: Array) -> float:
-    if not np.ptp(spread) > 1e-9 * np.abs(spread).max():
-        return np.nan
-    size = spread.std()
-    return float(fit_model(outcome, with_intercept(spread[None] / size), tolerance=1e-6).coef[0, 1] / size)
-
-
-def _intercept(outcome: Outcome) -> float:
-    return float(fit_model(outcome, np.ones((1, outcome.n)), tolerance=1e-6).coef[0, 0])
-
-
 @dataclass(frozen=True)
 class Scorer:
     """The rows to score on."""
@@ -74,6 +63,17 @@ class Scorer:
     weight: Array
     offset: Array
     units: Array | None  # rows that share a code are drawn together
+    calibrates: bool = True  # or the slope and the intercept, which each take a fit, are NaN
+
+    def _slope(self, outcome: Outcome, spread: Array) -> float:
+        if not (self.calibrates and np.ptp(spread) > 1e-9 * np.abs(spread).max()):
+            return np.nan
+        size = spread.std()
+        return float(fit_model(outcome, with_intercept(spread[None] / size), tolerance=1e-6).coef[0, 1] / size)
+
+    def _intercept(self, outcome: Outcome) -> float:
+        ones = np.ones((1, outcome.n))
+        return float(fit_model(outcome, ones, tolerance=1e-6).coef[0, 0]) if self.calibrates else np.nan
 
     def _of_numbers(self, found: Predictions, y: Array, weight: Array, offset: Array) -> dict[str, float]:
         likelihood = FAMILIES[self.model.family.name].likelihood
@@ -83,8 +83,8 @@ class Scorer:
         return {
             "r2": 1 - error / variance,
             "rmse": np.sqrt(error),
-            SLOPE: _slope(likelihood(y, weight, offset), found.spread[0]),
-            INTERCEPT: _intercept(likelihood(y, weight, found.link[0])),
+            SLOPE: self._slope(likelihood(y, weight, offset), found.spread[0]),
+            INTERCEPT: self._intercept(likelihood(y, weight, found.link[0])),
         }
 
     def _of_survival(self, found: Predictions, y: Array, weight: Array, offset: Array) -> dict[str, float]:
@@ -93,7 +93,7 @@ class Scorer:
         concordance = survival_concordance(within, found.spread[0] + offset, weight)
         return {
             "concordance": concordance,
-            SLOPE: np.nan if np.isnan(concordance) else _slope(Cox(within, weight, offset), found.spread[0]),
+            SLOPE: np.nan if np.isnan(concordance) else self._slope(Cox(within, weight, offset), found.spread[0]),
             INTERCEPT: np.log(mass @ y[:, EVENT] / (mass @ np.nan_to_num(np.exp(found.link[0])))),
         }
 
@@ -107,8 +107,8 @@ class Scorer:
                     [
                         auc(is_yes, np.tile(link, 2), mass, folds),
                         np.average((is_yes - np.tile(risk, 2)) ** 2, weights=mass),
-                        _slope(Proportion(counts, weight, offset), spread),
-                        _intercept(Proportion(counts, weight, link)),
+                        self._slope(Proportion(counts, weight, offset), spread),
+                        self._intercept(Proportion(counts, weight, link)),
                     ]
                 )
         return dict(zip(("auc", "brier", SLOPE, INTERCEPT), finite_mean(np.reshape(scores, (-1, 4)))))

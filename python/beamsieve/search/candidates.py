@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.arrays import Array, largest, standardise
 from ..families.newton import Fit
+from ..selection.stepwise import Subset
 from ..terms.tree import Column, Term, reads
 from .beam.rounds import MAX_TERMS, Beam
 from .kernel import Projection, single_gains
@@ -107,7 +108,9 @@ def _rivals(beam: Beam, null: Fit, n_leaders: int) -> tuple[list[Term], list[Ter
         return [], []
     candidates, nats, terms = beam.candidates, beam.outcome.nats, beam.dictionary.terms
     profits = candidates.profits(beam.best, candidates.moves(beam.best))[:, :-1]
-    alone = nats(null.deviance) - nats(null.deviance - np.minimum(null.gains(candidates.values), null.deviance))
+    alone = nats(null.deviance) - nats(
+        null.deviance - np.minimum(null.gains(candidates.entries(Subset([], null, np.inf))), null.deviance)
+    )
     alone -= candidates.prices + candidates.reads @ candidates.fees
     compound = np.array([not isinstance(term, Column) for term in terms])
     has_signal = compound & ((alone > 0) | (profits[0] > -1))

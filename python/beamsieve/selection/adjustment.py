@@ -21,6 +21,7 @@ EVENTS_PER_COEFFICIENT = 5  # with fewer, maximum likelihood is biased; least sq
 MOST_COEFFICIENTS, MOST_BENT, MOST_PAIRED = 200, 100, 25
 MOST_CELLS = 1 << 23
 LEAST_EVIDENCE = 5.0  # chi-squared; less widens every interval, and more lets a step bias its column's effect
+QUANTILES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 SPARE_TERMS = 3  # that selection may add to a model which already fills its room
 
 
@@ -37,7 +38,9 @@ def room_in(sample: Sample) -> int:
 
 def bends_of(x: Term, values: Array) -> Iterator[Term]:
     """A few shapes that between them follow most smooth effects. The target plays no part in them."""
-    low, lower, middle, upper, high = np.quantile(values, [0.1, 0.25, 0.5, 0.75, 0.9]).tolist()
+    low, lower, middle, upper, high = np.interp(
+        QUANTILES * (len(values) - 1), np.arange(len(values)), np.sort(values)
+    ).tolist()
     yield power(affine(x, 1.0, -middle), 2)
     if low < middle < high:
         yield piece(x, low, middle, high)
@@ -80,9 +83,12 @@ def _selected(sample: Sample, own: Sequence[Term], given: list[Term], offered: l
     known = with_intercept(sample.standardised(given)) * root
     known = whitener(known) @ known
     aims = np.concatenate([sample.standardised(own) * root, fit.residual / np.where(root > 0, root, np.inf)])
-    values = np.nan_to_num(sample.standardised(offered)) * root
+    values = sample.standardised(offered)
+    values[np.isnan(values[:, 0])] = 0.0
+    values *= root
     negligible, whole = 1e3 * RANK * root @ root, row_dots(aims, aims)
-    values, aims = (rows - rows @ known.T @ known for rows in (values, aims))
+    for rows in (values, aims):
+        rows -= rows @ known.T @ known
     chosen: list[Term] = []
     # The tie to all of `own` is one test, so that no choice of reference level or basis alters it.
     own_bars, target_bars = (chdtri(max(count, 1), chdtrc(1, bars)) for count in (len(own), len(fit.residual)))
@@ -98,7 +104,8 @@ def _selected(sample: Sample, own: Sequence[Term], given: list[Term], offered: l
         if profits[best := int(profits.argmax())] <= 0:
             break
         chosen.append(offered[best])
-        values, aims = (rows - np.outer(rows @ units[best], units[best]) for rows in (values, aims))
+        for rows in (values, aims):
+            rows -= np.outer(rows @ units[best], units[best])
     return chosen
 
 

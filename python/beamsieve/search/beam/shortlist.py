@@ -54,9 +54,7 @@ class Shortlist:
         alone = np.maximum(single_gains(self.scaled, projection), single_gains(np.abs(self.scaled), projection))
         noise = (fit.residual**2).sum() / fit.at.weight.sum()
         strongest = largest(alone, SHORTLIST * 2 // 3)
-        doubts = np.broadcast_to(self.space.surcharges, len(alone))[strongest]
-        is_live = (alone[strongest] > (LIVE + doubts) * noise) | ((np.arange(len(doubts)) < 3) & (doubts == 0))
-        live = strongest[is_live].tolist()
+        live = [j for rank, j in enumerate(strongest.tolist()) if rank < 3 or alone[j] > LIVE * noise]
         if len(self.scaled) <= SHORTLIST:
             return list(range(len(self.scaled))), live
         varying = by_spread(self.scaled, fit, SHORTLIST // 6)

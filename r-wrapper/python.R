@@ -6,6 +6,9 @@ python_modules <- sub(">=.*", "", python_requirements)
 .onLoad <- function(libname, pkgname) {
   # Only a declaration: Python starts at the first call that needs it.
   reticulate::py_require(python_requirements, python_version = ">=3.10")
+  # parsnip takes a second to load, so the engine waits until something else wants it.
+  if (isNamespaceLoaded("parsnip")) register_engines()
+  setHook(packageEvent("parsnip", "onLoad"), register_engines)
 }
 
 has_requirements <- function(python) {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Everything that `./dev test` checks. Arguments go to pytest.
+# What `./dev test` checks in the full environment. Arguments go to pytest.
 set -eu
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 LC_ALL=C.UTF-8
 
@@ -9,35 +9,42 @@ mypy
 lint-imports --no-cache
 python docs/write_r_options.py | diff r-wrapper/options.R - || { echo "Run ./dev docs" >&2; exit 1; }
 
-# R builds from a clean copy, because it would otherwise pack the environments too.
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-mkdir "$scratch/beamsieve" "$scratch/library"
-git ls-files --cached --others --exclude-standard | tar -cf - --ignore-failed-read -T - | tar -xf - -C "$scratch/beamsieve"
+sh tests/install_r.sh "$scratch"
 export R_LIBS="$scratch/library"
-(
+
+check_r() (
   unset PYTHONPATH
-  cd "$scratch"
-  R CMD INSTALL --library=library beamsieve
-  cd beamsieve
-  Rscript -e 'found <- lapply(c("r-wrapper", "tests", "vignettes", "benchmarks"), lintr::lint_dir)
+  cd "$scratch/beamsieve"
+  Rscript -e 'found <- lapply(c("r-wrapper", "tests", "vignettes", "benchmarks", "docs"), lintr::lint_dir)
               for (lints in found) print(lints)
               quit(status = any(lengths(found) > 0))'
   Rscript -e 'roxygen2::roxygenise(load_code = "source")'
-)
-for generated in NAMESPACE man; do
-  diff -r "$generated" "$scratch/beamsieve/$generated" || { echo "Run ./dev docs" >&2; exit 1; }
-done
-(
-  unset PYTHONPATH
+  for generated in NAMESPACE man; do
+    diff -r "$OLDPWD/$generated" "$generated" || { echo "Run ./dev docs" >&2; exit 1; }
+  done
   cd "$scratch"
   R CMD build beamsieve
-  # An empty local repository keeps the check off the network.
+  # An empty local repository and these settings keep the check off the network.
   mkdir -p repository/src/contrib && touch repository/src/contrib/PACKAGES
   echo "options(repos = c(CRAN = 'file://$scratch/repository'))" > profile.R
-  R_PROFILE_USER="$scratch/profile.R" _R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual beamsieve_*.tar.gz
-  grep -q '^Status: OK' beamsieve.Rcheck/00check.log
-  grep '^\[ FAIL' beamsieve.Rcheck/tests/testthat.Rout | tail -n 1
+  export R_PROFILE_USER="$scratch/profile.R" _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false
+  export _R_CHECK_TESTS_NLINES_=0
+  as_cran() {
+    "$@" R CMD check --as-cran --no-manual beamsieve_*.tar.gz
+    ! grep -E '^Status: .*(ERROR|WARNING)' beamsieve.Rcheck/00check.log
+  }
+  as_cran env NOT_CRAN=true
+  grep '^\[ FAIL 0 .* SKIP 0 ' beamsieve.Rcheck/tests/testthat.Rout
+  # As on a machine that has no Python.
+  as_cran env -u RETICULATE_PYTHON -u CONDA_PREFIX -u VIRTUAL_ENV
+  grep '^\[ FAIL 0 .* PASS 0 ' beamsieve.Rcheck/tests/testthat.Rout
 )
+
+# R's checks use one core, and the manual the other.
+(python docs/build_site.py "$scratch/site" > "$scratch/site.log" 2>&1) &
+check_r
+wait $! || { cat "$scratch/site.log" >&2; exit 1; }
 
 pytest --numprocesses 2 --dist loadfile "$@"

@@ -115,6 +115,13 @@ def test_versions_and_requirements_match():
     assert needed and all(requirement in (ROOT / "pyproject.toml").read_text() for requirement in needed)
 
 
+def test_the_oldest_environment_has_the_declared_lower_bounds():
+    text = (ROOT / "pyproject.toml").read_text()
+    declared = dict(re.findall(r'"([\w-]+)>=([\d.]+)"', text[text.index("[project]") : text.index("[tool.")]))
+    pinned = dict(re.findall(r'^([\w-]+) = "==([\d.]+?)(?:\.0)?"', text, re.MULTILINE))
+    assert {name: pinned.get(name) for name in declared if name != "rpy2"} | {"rpy2": declared["rpy2"]} == declared
+
+
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     def run(*command, cwd=tmp_path, **arguments):
         return subprocess.run(

@@ -8,7 +8,6 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from rpy2 import robjects
 from scipy.special import logsumexp
 
 from beamsieve import (
@@ -26,7 +25,7 @@ from beamsieve.families.cox import survival_concordance
 from beamsieve.families.newton import fit_model, with_intercept
 from beamsieve.families.ranks import auc
 from beamsieve.families.registry import FAMILIES
-from beamsieve.r import from_r_frame
+from live_r import beamsieve_r, robjects
 from scenarios import draw_target
 
 TABLE = """{
@@ -60,7 +59,7 @@ DESIGNS = {
 
 @pytest.fixture(scope="module")
 def data(r):
-    return from_r_frame(r(TABLE))
+    return beamsieve_r.from_r_frame(r(TABLE))
 
 
 def fitted_with_judge(design, data, r):
@@ -137,7 +136,7 @@ def test_strata_that_differ_between_candidates_are_not_compared_silently(data):
 
 
 def test_matched_sets_are_conditional_logistic_regression(r):
-    data = from_r_frame(r("infert"))
+    data = beamsieve_r.from_r_frame(r("infert"))
     model = BeamFeatSurvival(required=["spontaneous", "induced"], max_depth=0)
     model.fit(data[["spontaneous", "induced"]], (np.ones(len(data)), data["case"]), strata=data["stratum"])
     expected = r("coef(clogit(case ~ spontaneous + induced + strata(stratum), infert))")
@@ -147,7 +146,7 @@ def test_matched_sets_are_conditional_logistic_regression(r):
 
 
 def test_a_column_that_sets_were_matched_on_is_not_certified(r):
-    data = from_r_frame(r("infert"))
+    data = beamsieve_r.from_r_frame(r("infert"))
     X, y = data[["spontaneous", "induced", "parity", "education"]], (np.ones(len(data)), data["case"])
     report = BeamFeatSurvival().fit(X, y, strata=data["stratum"]).column_report_
     assert {row["column"] for row in report if row["certified"]} == {"spontaneous", "induced"}

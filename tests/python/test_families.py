@@ -6,7 +6,6 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from rpy2 import robjects
 
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, BeamFeatSurvival, InputError, stability_report
 from beamsieve.families.cox import Cox
@@ -14,6 +13,7 @@ from beamsieve.families.family import NUMBER
 from beamsieve.families.newton import Fit, with_intercept
 from beamsieve.families.ranks import concordance
 from beamsieve.families.registry import FAMILIES, family_names
+from live_r import robjects
 from scenarios import draw_target
 
 

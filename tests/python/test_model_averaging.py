@@ -11,7 +11,7 @@ from beamsieve import (
     score_candidate_formulas,
     search_formulas,
 )
-from beamsieve.r import from_r_frame
+from live_r import beamsieve_r
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from beamsieve.r import from_r_frame
 )
 def test_akaike_weights_of_every_subset_are_mumins(response, terms, family, call, count, r):
     candidates = sample_candidate_formulas(terms, response, n=count, min_size=0, seed=1)
-    scored = score_candidate_formulas(candidates, from_r_frame(r("mtcars")), family, "aicc")
+    scored = score_candidate_formulas(candidates, beamsieve_r.from_r_frame(r("mtcars")), family, "aicc")
     weights = calculate_feature_weights(scored, method="akaike", level="term")
     whole = call.format(f"{response} ~ {' + '.join(terms)}")
     judge = r(f"suppressMessages(MuMIn::sw(MuMIn::dredge({whole}, na.action = na.fail))))")
@@ -34,7 +34,7 @@ def test_akaike_weights_of_every_subset_are_mumins(response, terms, family, call
 
 
 def test_akaike_weights_need_a_criterion(r):
-    scored = score_candidate_formulas(["mpg ~ wt", "mpg ~ hp"], from_r_frame(r("mtcars")), metric="rmse")
+    scored = score_candidate_formulas(["mpg ~ wt", "mpg ~ hp"], beamsieve_r.from_r_frame(r("mtcars")), metric="rmse")
     with pytest.raises(InputError, match="`rmse`"):
         calculate_feature_weights(scored, method="akaike")
     with pytest.raises(InputError, match="lower is better"):

@@ -7,8 +7,8 @@ import sympy
 from matplotlib import mathtext
 
 from beamsieve import BeamFeatRegressor, score_candidate_formulas, screen_equation
-from beamsieve.r import to_r_tibble
 from beamsieve.terms.operators import OPERATORS
+from live_r import beamsieve_r
 
 pytestmark = pytest.mark.parametrize("name", [name for name, each in OPERATORS.items() if not each.is_choice])
 
@@ -37,7 +37,7 @@ def test_every_spelling_means_the_same(name, rng, r):
     for values in (
         model.predict(table),
         namespace["predict"](table),
-        r(model.to_r("f") + "f")(to_r_tibble(table)),
+        r(model.to_r("f") + "f")(beamsieve_r.to_r_tibble(table)),
         sympy.lambdify("a", model.to_sympy())(table["a"].to_numpy()),
     ):
         np.testing.assert_allclose(np.array(values), y, atol=1e-9)

@@ -17,7 +17,7 @@ from matplotlib.collections import PathCollection
 import beamsieve
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor
 from beamsieve.output import latex
-from beamsieve.r import to_r_tibble
+from live_r import beamsieve_r
 
 MATHS = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs", "pi")}
 
@@ -46,7 +46,9 @@ def test_the_python_function_runs_alone(fitted):
 
 def test_the_r_function_runs_alone(fitted, r):
     model, table, _, expected = fitted
-    data = r("function(d) { d$seen <- as.Date(d$seen); d }")(to_r_tibble(table.assign(seen=table["seen"].astype(str))))
+    data = r("function(d) { d$seen <- as.Date(d$seen); d }")(
+        beamsieve_r.to_r_tibble(table.assign(seen=table["seen"].astype(str)))
+    )
     np.testing.assert_allclose(np.array(r(model.to_r("f") + "f")(data)), expected, rtol=1e-9, atol=1e-12)
 
 
@@ -92,7 +94,7 @@ def test_exports_equal_predict_outside_a_terms_domain(product_data, r, is_classi
     X[:2, 2] = 0, -1
     expected = model.predict_proba(X)[:3, 1] if is_classifier else model.predict(X)[:3]
     np.testing.assert_allclose(exported(model)(X[:3]), expected, rtol=1e-9)
-    in_r = r(f"{model.to_r('f')}function(d) suppressWarnings(f(d))")(to_r_tibble(pd.DataFrame(X[:3])))
+    in_r = r(f"{model.to_r('f')}function(d) suppressWarnings(f(d))")(beamsieve_r.to_r_tibble(pd.DataFrame(X[:3])))
     np.testing.assert_allclose(np.array(in_r), expected, rtol=1e-9)
 
 

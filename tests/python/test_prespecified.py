@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from rpy2 import robjects
 from scipy.linalg import eigh
 
 import inference
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, InputError, screen_equation
 from beamsieve.estimators import estimator_for
 from beamsieve.output.required import covariance_of_constants, joint_tests
+from live_r import robjects
 from scenarios import draw_target
 
 

@@ -8,10 +8,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rpy2 import robjects
 
 from beamsieve import DataWarning, InputError, SamplingWarning, calculate_feature_weights, sample_candidate_formulas
-from beamsieve.r import from_r_frame, to_r_tibble
+from live_r import beamsieve_r, robjects
 
 LOOP = """function(size, weights, low, high, n, seed) {
   set.seed(seed)
@@ -132,7 +131,7 @@ def test_a_bad_weights_argument_is_named(name, value):
 
 def test_to_and_from_r(r):
     drawn = sample_candidate_formulas(["wt", "log(hp)", "qsec"], "mpg", n=4, seed=1, data=r("mtcars"))
-    tibble = to_r_tibble(drawn)
+    tibble = beamsieve_r.to_r_tibble(drawn)
     sizes = r("function(t) { stopifnot(tibble::is_tibble(t)); sapply(t$formula, function(f) lm(f, mtcars)$rank) }")(
         tibble
     )
@@ -143,7 +142,7 @@ def test_to_and_from_r(r):
 
 
 def test_r_frames_keep_missing_values_and_levels(r):
-    table = from_r_frame(
+    table = beamsieve_r.from_r_frame(
         r("""data.frame(`a b` = c(1L, NA), l = c(NA, TRUE), s = c("NA", NA), f = factor(c(NA, "a"), c("z", "a")),
                         d = as.Date(c("2020-02-29", NA)), check.names = FALSE)""")
     )

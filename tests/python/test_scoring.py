@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from rpy2 import robjects
 
 from beamsieve import (
     BeamFeatRegressor,
@@ -14,7 +13,7 @@ from beamsieve import (
     score_candidate_formulas,
     search_formulas,
 )
-from beamsieve.r import to_r_tibble
+from live_r import beamsieve_r, robjects
 
 RIGHT_SIDES = [
     "1", "a + log(b)", "a * f", "f:g", "a:f", "f / a", "poly(a, 3) + I(b^2)", "poly(a, 2):b", "(a + b + f)^2",
@@ -53,7 +52,7 @@ def test_information_criteria_agree_with_r(data, r, family, metric):
     formulas = [f"{RESPONSES[family]} ~ {right}" for right in RIGHT_SIDES[family == "cox" :]]
     judge = r(f"function(fs, d) sapply(fs, function(f) {metric.upper()}(({FITTERS[family]})(as.formula(f), d)))")
     scores = score_candidate_formulas(formulas, data, family, metric)["score"]
-    np.testing.assert_allclose(scores, judge(robjects.StrVector(formulas), to_r_tibble(data)), rtol=1e-8)
+    np.testing.assert_allclose(scores, judge(robjects.StrVector(formulas), beamsieve_r.to_r_tibble(data)), rtol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +83,7 @@ def test_cross_validation_agrees_with_an_r_loop(data, r, family, metric, of_fold
       {finish}
     }})""")
     scores = score_candidate_formulas(formulas, data, family, metric, folds=np.arange(300) % 4)["score"]
-    np.testing.assert_allclose(scores, judge(robjects.StrVector(formulas), to_r_tibble(data)), rtol=1e-6)
+    np.testing.assert_allclose(scores, judge(robjects.StrVector(formulas), beamsieve_r.to_r_tibble(data)), rtol=1e-6)
 
 
 def test_all_candidates_share_rows_and_failures_have_reasons(data):

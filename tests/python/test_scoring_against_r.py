@@ -6,10 +6,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from rpy2 import robjects
 
 from beamsieve import DataWarning, ParseError, score_candidate_formulas, search_formulas
-from beamsieve.r import from_r_frame
+from live_r import beamsieve_r, robjects
 
 TABLE = """function(seed, n = 150) {
   set.seed(seed)
@@ -89,7 +88,7 @@ def both_scores(r, formulas, table, family):
 
 
 def table_of(r, seed):
-    table = from_r_frame(r(TABLE)(seed))
+    table = beamsieve_r.from_r_frame(r(TABLE)(seed))
     table.attrs["seed"] = seed
     return table
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from rpy2.robjects import default_converter, pandas2ri
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
@@ -15,10 +14,11 @@ from beamsieve import BeamFeatRegressor, BeamFeatSurvival
 from beamsieve.families.gaussian import Gaussian
 from beamsieve.families.newton import fit_model
 from beamsieve.selection.ridge import RIDGES, ridge_fit
+from live_r import pandas2ri, robjects
 
 
 def table_of(r, code):
-    with (default_converter + pandas2ri.converter).context():
+    with (robjects.default_converter + pandas2ri.converter).context():
         return r(f"as.data.frame({code})")
 
 

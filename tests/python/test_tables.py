@@ -8,8 +8,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from rpy2 import robjects
-from rpy2.robjects import pandas2ri
 
 from beamsieve import (
     BeamFeatClassifier,
@@ -22,6 +20,7 @@ from beamsieve import (
     LimitError,
     score_candidate_formulas,
 )
+from live_r import pandas2ri, robjects
 
 
 @pytest.fixture(params=["regressor", "poisson", "classifier", "survival", "transformer"])

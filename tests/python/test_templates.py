@@ -11,8 +11,8 @@ from scipy.optimize import curve_fit
 
 import beamsieve
 from beamsieve import BeamFeatClassifier, BeamFeatRegressor, DataWarning, InputError, LimitError, ParseError
-from beamsieve.r import to_r_tibble
 from law_intervals import coverage
+from live_r import beamsieve_r
 
 MICHAELIS_MENTEN = "V*conc/(K + conc)"
 
@@ -112,7 +112,7 @@ def test_it_prints_exports_and_saves_like_any_other(puromycin, r, tmp_path, temp
     assert np.abs(eval(printed, {**vars(np), "min": np.minimum, **X}) - model.predict(X)).max() < 1e-3 * y.std()
     for values in (
         namespace["predict"](X),
-        r(model.to_r("f") + "f")(to_r_tibble(X)),
+        r(model.to_r("f") + "f")(beamsieve_r.to_r_tibble(X)),
         sympy.lambdify("conc", model.to_sympy())(X["conc"].to_numpy()),
     ):
         np.testing.assert_allclose(np.array(values), model.predict(X), rtol=1e-9)

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from matplotlib import pyplot
-from rpy2 import robjects
 from scipy.special import logit
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression
@@ -27,6 +26,7 @@ from beamsieve.output.effects import axis_of
 from beamsieve.reports.effects import _Adjusted, _changes
 from beamsieve.rows.sample import open_sample
 from beamsieve.terms.tree import Call, Column
+from live_r import robjects
 from scenarios import COX_DESIGNS, FAMILIES, MORE_FAMILIES, draw, draw_target
 
 

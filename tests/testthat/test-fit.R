@@ -1,3 +1,5 @@
+skip_without_python()
+
 test_that("a fit prints, predicts and refits by lm", {
   data <- product_data()
   fit <- beamsieve(y ~ ., data)

@@ -1,3 +1,5 @@
+skip_without_python()
+
 pool <- c("wt", "hp", "qsec", "log(disp)", "factor(cyl)")
 
 test_that("without a seed the draws are R's own, and the stream advances", {

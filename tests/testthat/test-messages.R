@@ -1,3 +1,5 @@
+skip_without_python()
+
 test_that("messages are in R's words", {
   data <- product_data()
   expect_snapshot(cran = TRUE, error = TRUE, {

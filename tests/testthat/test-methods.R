@@ -1,3 +1,5 @@
+skip_without_python()
+
 test_that("no method swallows an argument", {
   fit <- beamsieve(Volume ~ ., trees)
   generics <- list(

@@ -1,3 +1,5 @@
+skip_without_python()
+
 draw <- "library(beamsieve); invisible(sample_candidate_formulas('a', n = 1))"
 
 test_that("an active environment is used when RETICULATE_PYTHON is not set", {

@@ -1,3 +1,5 @@
+skip_without_python()
+
 births <- transform(MASS::birthwt, race = factor(race))
 
 test_that("a required term has one estimate and interval everywhere", {

@@ -1,3 +1,5 @@
+skip_without_python()
+
 test_that("SPSS's user-missing codes are missing", {
   clean <- product_data()
   clean$a[1:30] <- NA

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from ..base import checks
 from ..base.arrays import Array
 from ..base.help import documented
 from ..errors import InputError, quietly
@@ -63,7 +64,9 @@ left_out_columns_ : dict
 model_ : Model
     The fit as plain data. Its fields may change between releases.
 n_features_in_, feature_names_in_ : int, ndarray
-    The number of columns in `fit`, and their names if they had any."""
+    The number of columns in `fit`, and their names if they had any.
+n_features_out_ : int
+    The number of printed terms. A transformer with none gives one column, and so has 1."""
 # The attributes that `_adopt` takes from the model.
 _DERIVED = frozenset([
     "n_features_in_", "feature_names_in_", "coef_", "intercept_", "selection_report_", "input_report_", "equations_",
@@ -104,6 +107,10 @@ class CertificationResult:
     @property
     def n_selected(self) -> int:
         return len(self.selected)
+
+
+def _digits(precision: Any) -> int | None:
+    return None if precision is None else checks.whole("precision", precision, 1, text.MOST_DIGITS)
 
 
 class EquationEstimator(Options, BaseEstimator):
@@ -184,6 +191,10 @@ class EquationEstimator(Options, BaseEstimator):
     @property
     def constants_(self) -> list[dict[str, Any]] | None:
         return None if (rows := self._model.constants()) is None else [row._asdict() for row in rows]
+
+    @property
+    def n_features_out_(self) -> int:
+        return max(len(self._model.terms), int(isinstance(self, TransformerMixin)))
 
     @property
     def nuisance_(self) -> dict[str, float]:
@@ -276,13 +287,15 @@ class EquationEstimator(Options, BaseEstimator):
         return list(self._model.formulas)
 
     @documented()
-    def equation(self, max_terms: int | None = None) -> str:
-        """The equation, with enough digits to reproduce `predict`.
+    def equation(self, max_terms: int | None = None, *, precision: int | None = None) -> str:
+        """The equation as text.
 
         Parameters
         ----------
         max_terms : int, optional
             Most terms to show. The model is not changed.
+        precision : int, optional
+            Significant digits of the coefficients. By default, as many as it takes to reproduce `predict`.
 
         Returns
         -------
@@ -295,7 +308,7 @@ class EquationEstimator(Options, BaseEstimator):
         >>> model.equation()
         'y = 2*(x0 * x1)   [2 of ... columns certified]'
         """
-        return text.equation(self._model, max_terms)
+        return text.equation(self._model, max_terms, _digits(precision))
 
     @documented()
     def equations(self) -> str:
@@ -358,8 +371,13 @@ class EquationEstimator(Options, BaseEstimator):
         return summary_of(self._model)
 
     @documented()
-    def latex(self) -> str:
+    def latex(self, precision: int | None = None) -> str:
         r"""The equation as LaTeX.
+
+        Parameters
+        ----------
+        precision : int, optional
+            Significant digits of the coefficients. By default, as many as it takes to reproduce `predict`.
 
         Returns
         -------
@@ -372,7 +390,7 @@ class EquationEstimator(Options, BaseEstimator):
         >>> print(model.latex())
         y = 2 \, x_{0} \cdot x_{1}
         """
-        return latex.equation(self._model)
+        return latex.equation(self._model, _digits(precision))
 
     @documented()
     def to_sympy(self) -> Any:

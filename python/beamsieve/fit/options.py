@@ -30,7 +30,7 @@ class Options:
     binary_ops: Any = BINARY_OPS
     fitted_ops: Any = "auto"
     units: Any = None
-    target_units: str | None = None
+    target_units: Any = None
     required: Any = None
     monotone: Any = None
     errors: str = "auto"
@@ -150,6 +150,8 @@ def _check_forms(o: Options) -> None:
                 "fit_intercept", o.fit_intercept, lambda say: f'"auto", {say.value(True)} or {say.value(False)}'
             )
         o.fit_intercept = bool(o.fit_intercept)
+    if _is_from_pint(o.target_units):
+        o.target_units = _unit_text(o.target_units)
     for name in ("template", "target_units"):
         if not isinstance(getattr(o, name), str | None):
             raise checks.refuse(name, getattr(o, name), "one piece of text")
@@ -193,14 +195,23 @@ def _bounds(name: str, pair: Any) -> list[float | None]:
     raise checks.refuse("bounds", pair, f"a lower and then an upper limit for `{name}`")
 
 
+def _unit_text(unit: Any) -> str:
+    """A pint quantity stands for its unit, in the one format that pint always reads back."""
+    return f"{getattr(unit, 'units', unit):D}" if _is_from_pint(unit) else str(unit)
+
+
+def _is_from_pint(unit: Any) -> bool:
+    return hasattr(unit, "dimensionality")
+
+
 def _units(units: Any) -> dict[str, str] | list[str | None] | None:
     if units is None:
         return None
     if hasattr(units, "items"):
-        return {str(name): str(unit) for name, unit in units.items() if unit is not None}
+        return {str(name): _unit_text(unit) for name, unit in units.items() if unit is not None}
     if not isinstance(units, list | tuple | np.ndarray):
         raise checks.refuse("units", units, "a unit for each column, by name or in order")
-    return [None if unit is None else str(unit) for unit in units]
+    return [None if unit is None else _unit_text(unit) for unit in units]
 
 
 def allowed_operators(options: Options) -> frozenset[str]:

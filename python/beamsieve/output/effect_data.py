@@ -95,7 +95,7 @@ def _within_reach(table: pd.DataFrame, estimate: str, is_ratio: bool) -> pd.Data
     with np.errstate(divide="ignore"):
         sizes = table[[estimate, "low", "high"]].apply(np.log if is_ratio else np.positive).abs()
     ends = sizes[["low", "high"]].max(axis=1)
-    reach = max(2 * ends[np.isfinite(ends)].quantile(0.8), 1.1 * sizes[estimate].max())
+    reach = max(4 * ends[np.isfinite(ends)].quantile(0.8), 1.1 * sizes[estimate].max())
     limits = np.exp([-reach, reach]) if is_ratio else (-reach, reach)
     return table.assign(low=table["low"].clip(*limits), high=table["high"].clip(*limits))
 

@@ -91,13 +91,13 @@ class Latex(Notation):
         return isinstance(term, Sum) and super().needs_brackets(term)
 
 
-def equation(model: Model) -> str:
+def equation(model: Model, digits: int | None = None) -> str:
     node = parse(model.target)
     target = _symbol(node.text if isinstance(node, Name) else model.target)
     labels = model.family.output_labels(model.classes)
     lefts = [model.family.latex_left_side.format(target=target, label=words(label)) for label in labels]
     offset = offset_text(model, words(model.offset_symbol)[1:-1], r"\log")
-    rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits_needed(model))]
+    rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits or digits_needed(model))]
     remarks = cautions(model)
     if len(model.terms) == model.n_required and model.evidence.screens_terms:
         remarks.insert(0, f"no term passed the {'input test' if model.evidence.n_screened else 'screen'}")

@@ -1,4 +1,4 @@
-"""Models as versioned JSON. docs/reference.md describes the format."""
+"""Models as versioned JSON. docs/both-languages.md describes the format."""
 
 import hashlib
 import json

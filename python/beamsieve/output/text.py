@@ -9,6 +9,7 @@ from ..model import Model
 from ..rlang.deparse import backtick
 from ..terms.render import Notation
 
+MOST_DIGITS = 22
 NO_COLUMN, SUPPORTING = "no column was certified", "supporting, not certified"
 CAVEATS = {
     DEPENDENT: "rows look dependent, so pass groups",
@@ -98,7 +99,7 @@ def notes(model: Model, shown: int | None = None) -> list[str]:
 
 def equation_lines(model: Model, shown: int | None = None, digits: int | None = None) -> str:
     offset = offset_text(model, model.offset_symbol)
-    digits = digits_needed(model) if digits is None else checks.whole("digits", digits, 1, 22)
+    digits = digits_needed(model) if digits is None else checks.whole("digits", digits, 1, MOST_DIGITS)
     sides = right_sides(model, Notation(model.encoding), digits, shown)
     lefts = (
         model.family.left_side.format(target=model.target, label=c) for c in model.family.output_labels(model.classes)

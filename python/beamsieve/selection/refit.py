@@ -61,7 +61,7 @@ def refit(sample: Sample, terms: Sequence[Term], shrink: bool, blended: Array | 
 
 def _constrained(fit: Fit, constraints: Array) -> Fit:
     """The fit nearest in deviance whose slopes have no negative product with a row of `constraints`."""
-    from scipy.optimize import nnls
+    from scipy.optimize import lsq_linear
 
     if (constraints @ fit.coef[0, 1:] >= 0).all():
         return fit
@@ -71,9 +71,12 @@ def _constrained(fit: Fit, constraints: Array) -> Fit:
         information = near.information()
         root = np.linalg.cholesky(information + 1e-10 * information.trace() * np.eye(len(information)))
         aim = near.coef[0] + solve(information, near.at.score[0] @ fit.design.T - wanted)
-        # The dual of the quadratic programme is non-negative least squares.
+        # The dual of the quadratic programme is non-negative least squares. `nnls` can loop for ever in SciPy 1.12.
         pushes = np.linalg.solve(root, rows.T)
-        coef = aim + np.linalg.solve(root.T, pushes @ nnls(pushes, -root.T @ aim)[0])
+        target, sizes = -root.T @ aim, np.linalg.norm(pushes, axis=0)
+        size = np.linalg.norm(target)
+        forces = lsq_linear(pushes / sizes, target / size, (0, np.inf), method="bvls", tol=1e-14).x
+        coef = aim + np.linalg.solve(root.T, pushes @ (forces * size / sizes))
         near = Fit.of(fit.outcome, fit.design, np.where(np.abs(coef) > 1e-9 * np.abs(aim), coef, 0.0)[None])
     return near
 

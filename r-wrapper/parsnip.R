@@ -1,0 +1,95 @@
+#' beamsieve in tidymodels
+#'
+#' Loading beamsieve adds the engine `"beamsieve"` to parsnip's `linear_reg()`, `poisson_reg()`, `logistic_reg()`,
+#' `multinom_reg()` and `proportional_hazards()`, for use in workflows, resampling and tuning.
+#'
+#' A model's `penalty` is `parsimony_penalty`, which multiplies the price of every term and is 1 by default. Give any
+#' other option of [beamsieve()] to `set_engine()`, and `groups` as the name of a column. Factors and missing values
+#' need no recipe. Case weights are relative, frequency weights too. `extract_fit_engine()` gives the [beamsieve()] fit.
+#'
+#' | Model | Types of prediction |
+#' | --- | --- |
+#' | `linear_reg()` | `"numeric"`, `"conf_int"`, `"pred_int"` |
+#' | `poisson_reg()` | `"numeric"`, `"conf_int"` |
+#' | `logistic_reg()`, `multinom_reg()` | `"class"`, `"prob"` |
+#' | `proportional_hazards()` | `"survival"`; `"linear_pred"`, which as in tidymodels rises with survival |
+#'
+#' tune resamples a survival model only if the censored package is installed.
+#'
+#' @param formula,data,...,weights As in [beamsieve()], but `weights` is always a vector. parsnip passes these.
+#' @return A `beamsieve` object.
+#' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON")) && rlang::is_installed("parsnip")
+#' model <- parsnip::set_engine(parsnip::linear_reg(), "beamsieve", target_fdr = 0.05)
+#' fit <- parsnip::fit(model, Volume ~ ., trees)
+#' predict(fit, trees[1:3, ], type = "pred_int")
+#' @export
+beamsieve_engine <- function(formula, data, ..., weights = NULL) {
+  # As a value, so that a column named `weights` cannot take its place.
+  rlang::inject(beamsieve(formula, data, !!!list(...), weights = !!weights))
+}
+
+utils::globalVariables(c("object", "new_data", "level", "eval_time")) # parsnip supplies these
+
+prediction <- function(..., post = NULL) {
+  args <- rlang::exprs(object = object$fit, newdata = new_data, ...)
+  list(pre = NULL, post = post, func = c(fun = "predict"), args = args)
+}
+
+as_limits <- function(found, object) tibble::tibble(.pred_lower = found[, "lwr"], .pred_upper = found[, "upr"])
+
+# A class that the training rows lack still needs its column.
+as_chances <- function(found, object) {
+  chances <- matrix(0, nrow(found), length(object$lvl), dimnames = list(NULL, object$lvl))
+  chances[, colnames(found)] <- found
+  tibble::as_tibble(chances)
+}
+
+# The times go along as numbers, since column names would round them.
+survival_curves <- function() {
+  args <- rlang::exprs(chances = stats::predict(object$fit, new_data, "survival", eval_time), times = eval_time)
+  post <- function(found, object) {
+    curve <- function(row) tibble::tibble(.eval_time = found$times, .pred_survival = unname(found$chances[row, ]))
+    tibble::tibble(.pred = lapply(seq_len(nrow(found$chances)), curve))
+  }
+  list(pre = NULL, post = post, func = c(fun = "list"), args = args)
+}
+
+engines <- function() {
+  means <- list(
+    numeric = prediction(), conf_int = prediction(interval = "confidence", level = level, post = as_limits)
+  )
+  new_values <- list(pred_int = prediction(interval = "prediction", level = level, post = as_limits))
+  classes <- list(class = prediction(type = "class"), prob = prediction(type = "prob", post = as_chances))
+  safety <- prediction(type = "link", post = function(found, object) -found)
+  times <- list(survival = survival_curves(), linear_pred = safety)
+  list(
+    linear_reg = list(mode = "regression", types = c(means, new_values)),
+    poisson_reg = list(mode = "regression", types = means, family = "poisson"),
+    logistic_reg = list(mode = "classification", types = classes),
+    multinom_reg = list(mode = "classification", types = classes),
+    proportional_hazards = list(mode = "censored regression", types = times)
+  )
+}
+
+register_engines <- function(...) {
+  for (model in names(known <- engines())) {
+    engine <- known[[model]]
+    if ("beamsieve" %in% parsnip::get_from_env(model)$engine) next
+    set <- function(setter, ...) setter(model = model, eng = "beamsieve", mode = engine$mode, ...)
+    set(parsnip::set_model_engine)
+    set(parsnip::set_dependency, pkg = "beamsieve")
+    set(parsnip::set_fit, value = list(
+      interface = "formula", protect = c("formula", "data", "weights"),
+      func = c(pkg = "beamsieve", fun = "beamsieve_engine"), defaults = engine[intersect("family", names(engine))]
+    ))
+    set(parsnip::set_encoding, options = list(
+      predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE, allow_sparse_x = FALSE
+    ))
+    for (type in names(engine$types)) set(parsnip::set_pred, type = type, value = engine$types[[type]])
+    set(parsnip::set_pred, type = "raw", value = prediction())
+    parsnip::set_model_arg(
+      model, "beamsieve", "penalty", "parsimony_penalty",
+      func = list(pkg = "dials", fun = "penalty", range = log10(c(0.25, 4))), has_submodel = FALSE
+    )
+  }
+}

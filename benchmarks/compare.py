@@ -161,14 +161,14 @@ def riders(seed: int, source: Path | None) -> Iterator[Case]:
 
 def speed(seed: int, source: Path | None) -> Iterator[Case]:
     """Time by shape, for the regressor, the input test and the classifier."""
-    for n, p in [(500, 12), (5_000, 30), (500, 1_000), (100_000, 20)]:
+    for n, p in [(300, 5), (700, 9), (500, 12), (2_000, 10), (5_000, 30), (500, 1_000), (100_000, 20)]:
         rng = np.random.default_rng(seed)
         X = rng.uniform(1, 5, (n + 2000, p))
         signal = X[:, 0] * X[:, 1] / X[:, 2] + 3 * np.sqrt(X[:, 3])
         y, cut = noisy(signal, 0.25, rng)[:n], np.median(signal)
         judge = held_out(X[n:], signal[n:], False)
         yield Case(f"{n} x {p}", X[:n], y, judge)
-        if n * p < 200_000:  # keeps the peer's run short
+        if (n, p) == (500, 12):  # keeps the peer's run short
             yield Case(f"{n} x {p}, input test", X[:n], y, judge, options=(("input_test", True),))
         yield Case(f"{n} x {p}, classifier", X[:n], y > cut, held_out(X[n:], signal[n:] > cut, True), True)
 
@@ -205,3 +205,6 @@ if __name__ == "__main__":
     print(results.pivot_table(index="case", columns="method", sort=False).round(3).to_string())
     by_method = results.drop(columns="case").groupby("method")
     print(by_method.mean().assign(median_seconds=by_method["seconds"].median()).round(3).to_string())
+    if "beamsieve" in given.methods:
+        logs = np.log(results.pivot_table("seconds", "case", "method"))
+        print("Times beamsieve's time, in geometric mean:", np.exp(logs.sub(logs["beamsieve"], axis=0).mean()).round(1))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from beamsieve import InputError
+from beamsieve import BeamFeatRegressor, InputError
 from beamsieve.estimators import estimator_for
 from beamsieve.output import storage
 from scenarios import FAMILIES, draw_target
@@ -61,3 +61,15 @@ def test_awkward_fit(seed):
     assert str(model.summary()) and model.equations() and model.latex()
     assert all(model.select(place).summary() for place in range(len(model.front_ or ())))
     assert storage.loads(storage.dumps(model.model_))[0].formulas == model.formulas()
+
+
+def test_a_target_that_is_constant_on_the_rows_that_the_law_search_reads(rng):
+    X, y = rng.uniform(1, 5, (3_000, 3)), np.zeros(3_000)
+    y[np.setdiff1d(np.arange(3_000), np.linspace(0, 2_999, 1_000).astype(int))[::40]] = 1.0
+    assert np.isfinite(BeamFeatRegressor(outliers="keep").fit(X, y).predict(X)).all()
+
+
+def test_a_fast_wave_is_found_beside_other_columns(rng):
+    X = rng.uniform(1, 5, (1_000, 5))
+    y = 3 * X[:, 0] * X[:, 1] + 5 * np.sin(180 * X[:, 0])
+    assert BeamFeatRegressor().fit(X, y + rng.normal(0, 0.3, 1_000)).score(X, y) > 0.999

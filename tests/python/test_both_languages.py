@@ -126,6 +126,7 @@ def test_the_oldest_environment_has_the_declared_lower_bounds():
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     if os.environ.get("TESTS_WITHOUT_R"):
         pytest.skip("needs the full environment's build tools")
+
     def run(*command, cwd=tmp_path, **arguments):
         return subprocess.run(
             [sys.executable, *command], cwd=cwd, check=True, capture_output=True, text=True, **arguments

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from beamsieve.families.gaussian import Gaussian
 from beamsieve.families.newton import fit_model, with_intercept
 from beamsieve.search import kernel
+from beamsieve.selection import stepwise
 from beamsieve.selection.stepwise import CandidateSet
 
 
@@ -83,3 +84,32 @@ def test_held_out_deviance_is_leave_one_out():
         rest = np.delete(np.arange(40), row)
         errors.append(outcome.y[row] - fit_model(outcome.take(rest), design[:, rest]).coef[0] @ design[:, row])
     assert fit_model(outcome, design).held_out_deviance == pytest.approx(outcome.weight @ np.square(errors))
+
+
+def test_sketched_gains_are_near_the_exact_ones_and_do_not_overrate_rare_rows(rng):
+    n = 4_000
+    design, outcome = with_intercept(rng.uniform(1, 5, (6, n))), Gaussian(rng.normal(size=n), rng.uniform(0.5, 2, n))
+    fit = kernel.Projection.of(fit_model(outcome, design))
+    parents, atoms = kernel.unit_rows(design[1:4]), kernel.unit_rows(np.vstack([design[4:], np.arange(n) % 997 == 1]))
+    exact, rough = (gains(parents, atoms, fit) for gains in (kernel.product_gains, kernel.sketched_gains))
+    np.testing.assert_allclose(rough, exact, rtol=0.3)
+
+
+def test_narrowing_many_candidates_ends_where_no_move_among_all_of_them_pays(rng):
+    values = rng.normal(size=(300, 500))
+    outcome = Gaussian(values[::30].sum(axis=0) + rng.normal(size=500))
+    candidates = CandidateSet(outcome, np.ones((1, 500)), values, np.full(300, 8.0), np.zeros((300, 0)), np.zeros(0))
+    assert values.size > stepwise.ACTIVE_CELLS
+    found = stepwise.improve(candidates, candidates.subset([]), 30)
+    assert sorted(found.members) == list(range(0, 300, 30))
+    assert candidates.profits(found, candidates.moves(found)).max() < 0
+
+
+@given(seed=st.integers(0, 10**6))
+def test_kept_products_give_the_same_entries_as_fresh_ones(seed):
+    rng, outcome, base, _ = problem(seed, 1)
+    candidates = CandidateSet(outcome, base, rng.normal(size=(6, 40)), np.ones(6), np.ones((6, 1)), np.ones(1))
+    for size in (2, 4, 0, 3):
+        current = candidates.subset(rng.permutation(6)[:size].tolist())
+        for kept, fresh in zip(candidates.entries(current), current.fit.entries(candidates.values)):
+            np.testing.assert_allclose(kept, fresh, atol=1e-9)

@@ -13,12 +13,12 @@ def highest_frequency(x: Array) -> float:
     return float(np.pi * (len(np.unique(x)) - 1) / np.ptp(x))
 
 
-def strongest_frequencies(x: Array, series: Array, count: int, most_cycles: int = MOST_CYCLES) -> Array:
+def strongest_frequencies(x: Array, series: Array, count: int) -> Array:
     """The angular frequencies of the highest peaks in the periodogram of `series` less its straight line."""
     place = (x - (low := x.min())) / (width := x.max() - low)
     centred = place - place.sum() / len(x)
     series = series - series.sum() / len(x) - centred * (centred @ series) / (centred @ centred)
-    cycles = min(len(np.unique(x)) // 2, most_cycles)
+    cycles = min(len(np.unique(x)) // 2, MOST_CYCLES)
     bins = 1 << (6 * cycles).bit_length()  # the transform is quickest on a power of two
     binned = np.bincount(np.rint(place * bins).astype(int), series)
     power = np.abs(np.fft.rfft(binned, OVERSAMPLING * bins))[: OVERSAMPLING * cycles + 1]

@@ -17,7 +17,8 @@ from .space import PRECISE, Space
 EARLY_ROUNDS, EARLY_TERMS = 3, 8
 RUNNERS_UP = 24
 # A screen needs many terms that are strong on their own. The forward step has little use for them.
-LEADERS, BENDS = {True: 24, False: 6}, {True: 30, False: 8}
+SCREENED_LEADERS, SCREENED_BENDS = 24, 30
+LEADERS, BENDS = 6, 8
 PLAIN_COLUMNS = 40
 REDUNDANT = 0.97
 # Where no term is strong, those within this many nats of the best still count as leaders.
@@ -58,7 +59,8 @@ def search(space: Space, max_features: int | None, is_screened: bool) -> Candida
     promise = single_gains(scaled, Projection.of(null)) / null.deviance
     promise += single_gains(scaled, Projection.of(beam.best.fit)) / max(beam.best.fit.deviance, 1e-300)
     plain: list[Term] = [Column(int(j)) for j in largest(promise, PLAIN_COLUMNS)]
-    rivals = (*_rivals(beam, null, LEADERS[is_screened]), beam.bends(BENDS[is_screened]))
+    n_leaders, n_bends = (SCREENED_LEADERS, SCREENED_BENDS) if is_screened else (LEADERS, BENDS)
+    rivals = (*_rivals(beam, null, n_leaders), beam.bends(n_bends))
     # Interleaved, so that a small `max_features` keeps some of each.
     others = [group[i] for i in range(PLAIN_COLUMNS) for group in (plain, *rivals) if i < len(group)]
     terms, values = space.build(space.preferred([*beam.chosen, *others]))

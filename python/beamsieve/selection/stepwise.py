@@ -250,7 +250,10 @@ def _descend_among(candidates: CandidateSet, rows: Sequence[int], current: Subse
 
 
 def improve(candidates: CandidateSet, current: Subset, most: int, is_thorough: bool = True) -> Subset:
-    """Take profitable moves until none is left, keeping to `most` terms. Otherwise many terms get only one look."""
+    """Take profitable moves until none is left, keeping to `most` terms.
+
+    Unless `is_thorough`, a large set is narrowed only once, which is enough for a round that another will follow.
+    """
     if candidates.values.size <= ACTIVE_CELLS or len(candidates.values) <= 2 * ACTIVE_TERMS:
         return _descend(candidates, current, most)
     promise = candidates.profits(current, candidates.moves(current))[:, :-1].max(axis=0)

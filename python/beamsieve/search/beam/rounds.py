@@ -96,7 +96,6 @@ class Beam:
     def try_plainer(self, most: int) -> None:
         """Choose afresh among the plainest terms, then among all, to escape an ornate local optimum."""
         chosen = self.chosen
-        # Short of a law, the forward step's own fresh start is enough.
         is_lawlike = len(chosen) <= (MANY_TERMS if self.explained > LAWFUL else FEW_TERMS)
         if not is_lawlike or all(map(is_plain, chosen)) or chosen == self._tried_plainer:
             return
@@ -188,7 +187,8 @@ class Beam:
         if projection.basis.size < SKETCHED_CELLS or self.explained > PRECISE or self.shortlist is None:
             return self._nats_saved(fit, product_gains(parents, atoms, projection, mapper)) - costs
         rough = self._nats_saved(fit, sketched_gains(parents, atoms, projection, mapper)) - costs
-        cells, scores = tuple(np.transpose(_best_cells(rough, 4 * count))), np.full(costs.shape, -np.inf)
+        cells = tuple(np.array(_best_cells(rough, 4 * count), dtype=int).reshape(-1, 2).T)
+        scores = np.full(costs.shape, -np.inf)
         gains = single_gains(parents[cells[0]] * atoms[cells[1]], projection)
         scores[cells] = self._nats_saved(fit, gains) - costs[cells]
         return scores

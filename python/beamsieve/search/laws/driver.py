@@ -22,7 +22,7 @@ MAX_FEATURES = 9
 PATIENT_FEATURES = 6  # with more, and noise, a stage that finds nothing ends the search
 MAX_CURVED_TERMS = 12
 MAX_ROWS = 1_000
-NEIGHBOUR_ROWS = 400
+NEIGHBOUR_ROWS, NEIGHBOUR_FEATURES = 400, 5  # in more features no row has a near neighbour
 
 
 def power_law(beam: Beam) -> list[Term]:
@@ -155,9 +155,8 @@ class LawSearch(Archive):
         """Whether the best equation leaves nothing to explain and could hardly be shorter."""
         best, digits = self.ranked[0], -np.log(max(self._unexplained, 1e-6)) / 2
         # A faint term is chance, which the forward step will drop, and no sign of a missed form.
-        occurrences = [
-            j for term in self.without_weakest(best, TERM_RATE, 1 + digits) or best.terms for j in reads(term)
-        ]
+        firm = self.without_weakest(best, TERM_RATE, 1 + digits) or best.terms
+        occurrences = [j for term in firm for j in reads(term)]
         repeats = len(occurrences) - len(set(occurrences))
         if best.has_constants or repeats > (2 if confirmed else 0):
             return False
@@ -173,15 +172,17 @@ class LawSearch(Archive):
         if self._unexplained < 1 - PRECISE:
             return True
         is_closed_form = best is not self.rival and len(best.terms) == 1
-        return not tried and len(self.features) <= 5 and (is_closed_form or self._neighbours_agree(best))
+        return (
+            not tried and len(self.features) <= NEIGHBOUR_FEATURES and (is_closed_form or self._neighbours_agree(best))
+        )
 
     @property
     def _unexplained(self) -> float:
-        return self.noise**2 * self.target.n / self.target.total
+        return self.noise**2 * self.target.n / (self.target.total + 1e-300)
 
     def _neighbours_agree(self, law: Law) -> bool:
         """Whether nearby rows have like residuals, as they do when a smooth pattern remains."""
-        if not 0 < len(self.features) <= 5:
+        if not 0 < len(self.features) <= NEIGHBOUR_FEATURES:
             return False
         residual = law.residual
         points = standardise(self.space.rows[self.features, :NEIGHBOUR_ROWS])[0].astype(np.float32)

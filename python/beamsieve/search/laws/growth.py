@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...base.arrays import Array, finite, largest
-from ...forms.spectrum import MOST_CYCLES, strongest_frequencies
+from ...forms.spectrum import strongest_frequencies
 from ...terms.complexity import FREE_PRICE, READ_PRICE, price
 from ...terms.evaluate import evaluate_all
 from ...terms.operators import OPERATORS, WAVES
@@ -46,15 +46,13 @@ class Additions:
         angles: list[Term] = [Column(j) for j in features]
         angles += [times(*pair) for pair in combinations(angles, 2)]
         rows = evaluate_all(angles, columns, n)
-        # Each column shares the rows with the others, so with several no fast wave could be told from noise.
-        most_cycles = MOST_CYCLES // len(features) ** 2
         turns: list[tuple[int, float]] = []
         for place, span in enumerate((rows.max(axis=1) - rows.min(axis=1)).tolist()):
             is_column = place < len(features)
             scales = [np.pi * sweep / span for sweep in _SWEEPS[: None if is_column else 1] if 0 < span < np.inf]
             scales += [1.0] * (1 < span < 50)
             if is_column and span > 0:
-                scales += strongest_frequencies(rows[place], residual, 1, most_cycles).tolist()
+                scales += strongest_frequencies(rows[place], residual, 1).tolist()
             turns += [(place, scale) for scale in scales]
         places, rates = np.reshape(turns, (-1, 2)).T
         turned = (rows[places.astype(int)] * rates[:, None]).astype(np.float32)

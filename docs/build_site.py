@@ -38,39 +38,55 @@ SETTINGS = {
     "myst_heading_anchors": 3,
     "autodoc_typehints": "none",
     "default_role": "literal",
-    "napoleon_use_ivar": True,
+    "napoleon_custom_sections": [("Attributes", "params_style")],
+    "strip_signature_backslash": True,  # or names lose their last underscore
     "napoleon_use_rtype": False,
     "highlight_language": "text",
 }
-# What functions return, but the package does not export.
-RESULTS = [
-    "output.summary.Summary", "reports.validation_result.ValidationReport", "reports.stability.StabilityReport",
-    "formulas.search.FormulaSearch", "estimators.shared.CertificationResult",
-]  # fmt: skip
+# A dotted name is something that a function returns, and the package does not export.
+REFERENCE = {
+    **{name: [name] for name in ("BeamFeatRegressor", "BeamFeatClassifier", "BeamFeatSurvival", "BeamFeatTransformer")},
+    "Summaries and saved models": ["output.summary.Summary", "estimators.shared.CertificationResult", "load"],
+    "Validation and stability": [
+        "validation_report", "reports.validation_result.ValidationReport", "stability_report",
+        "reports.stability.StabilityReport", "plot_stability", "screen_equation",
+    ],
+    "The formula loop": [
+        "sample_candidate_formulas", "score_candidate_formulas", "calculate_feature_weights", "search_formulas",
+        "formulas.search.FormulaSearch", "plot_weights", "r",
+    ],
+}  # fmt: skip
 
 
-def python_reference() -> str:
-    """Every exported name, from its docstring."""
-    entries = []
-    for name in [*sorted(beamsieve.__all__, key=_is_condition), *RESULTS]:
-        if "." in name or isinstance(getattr(beamsieve, name), type):
-            entries.append(f".. autoclass:: beamsieve.{name}")
-            if not _is_condition(name):
-                inherited = "BaseEstimator, _MetadataRequester, _SetOutputMixin, TransformerMixin, object"
-                requests = ", ".join(each for each in dir(_named(name)) if re.fullmatch(r"set_\w+_request", each))
-                entries[-1] += f"\n   :members:\n   :inherited-members: {inherited}\n   :exclude-members: {requests}"
-        elif callable(getattr(beamsieve, name)):
-            entries.append(f".. autofunction:: beamsieve.{name}")
-    entries.append(".. automodule:: beamsieve.r\n   :members:")
-    return "\n\n".join(["Python reference\n================", *entries]) + "\n"
+def directive(name: str) -> str:
+    """The reStructuredText that shows one name's docstring."""
+    member = getattr(beamsieve, name, type)
+    if name == "r":
+        return ".. automodule:: beamsieve.r\n   :members:"
+    if not isinstance(member, type):
+        return f".. autofunction:: beamsieve.{name}"
+    if issubclass(member, Exception):
+        return f".. autoexception:: beamsieve.{name}"
+    inherited = "BaseEstimator, _MetadataRequester, _SetOutputMixin, TransformerMixin, object"
+    requests = ", ".join(each for each in dir(member) if re.fullmatch(r"set_\w+_request", each))
+    options = ["members:", f"inherited-members: {inherited}", f"exclude-members: {requests}"]
+    return "\n   :".join([f".. autoclass:: beamsieve.{name}", *options])
 
 
-def _named(name: str) -> object:
-    return getattr(beamsieve, name, object)
-
-
-def _is_condition(name: str) -> bool:
-    return name.endswith(("Error", "Warning"))
+def write_python_reference(source: Path) -> None:
+    listed = {name for names in REFERENCE.values() for name in names}
+    pages = REFERENCE | {
+        "Errors and warnings": [name for name in beamsieve.__all__ if name not in {*listed, "__version__"}]
+    }
+    (source / "python").mkdir()
+    for title, names in pages.items():
+        text = "\n\n".join([f"{title}\n{'=' * len(title)}", *map(directive, names)])
+        (source / "python" / f"{title.replace(' ', '-')}.rst").write_text(text + "\n", "utf-8")
+    contents = "\n".join(f"python/{title.replace(' ', '-')}" for title in pages)
+    note = "These are the docstrings that `help()` shows. The estimators share their options and most methods."
+    (source / "python-reference.md").write_text(
+        f"# Python reference\n\n{note}\n\n```{{toctree}}\n:maxdepth: 1\n\n{contents}\n```\n", "utf-8"
+    )
 
 
 def gather(source: Path) -> None:
@@ -86,7 +102,7 @@ def gather(source: Path) -> None:
     with (source / "README.md").open("a", encoding="utf-8") as home:
         for caption, pages in CONTENTS.items():
             print(f"\n```{{toctree}}\n:caption: {caption}\n:hidden:\n", *pages, "```", sep="\n", file=home)
-    (source / "python-reference.rst").write_text(python_reference(), "utf-8")
+    write_python_reference(source)
     (source / "conf.py").write_text("".join(f"{name} = {value!r}\n" for name, value in SETTINGS.items()), "utf-8")
 
 

@@ -54,7 +54,7 @@ NULL.}
 "square_shift", "threshold", "scale". "auto" allows each whose plain form is in \code{unary_ops}. Default: "auto".}
 \item{\code{units}}{A unit for each column, by name or in order, to keep terms dimensionally valid. Units are read by the
 Python package pint, and need a true zero: "K", not "degC". In Python, a pint unit or quantity can stand for the
-text. Default: NULL.}
+text; a quantity's magnitude is ignored. Default: NULL.}
 \item{\code{target_units}}{The target's unit, beside \code{units}. If powers of the columns can give its dimension, every term
 must have it, so that coefficients are pure numbers. Default: NULL.}
 \item{\code{required}}{Columns, terms such as "log(age)", or splines such as "ns(age, 3)", that every equation keeps.

@@ -4,10 +4,12 @@
 \alias{beamsieve_engine}
 \title{beamsieve in tidymodels}
 \usage{
-beamsieve_engine(formula, data, ..., weights = NULL)
+beamsieve_engine(formula, data, ..., weights = NULL, groups = NULL)
 }
 \arguments{
-\item{formula, data, ..., weights}{As in \code{\link[=beamsieve]{beamsieve()}}, but \code{weights} is always a vector. parsnip passes these.}
+\item{formula, data, ..., groups}{As in \code{\link[=beamsieve]{beamsieve()}}. parsnip passes these.}
+
+\item{weights}{Integers for frequencies, or doubles for relative weights.}
 }
 \value{
 A \code{beamsieve} object.
@@ -18,17 +20,19 @@ Loading beamsieve adds the engine \code{"beamsieve"} to parsnip's \code{linear_r
 }
 \details{
 A model's \code{penalty} is \code{parsimony_penalty}, which multiplies the price of every term and is 1 by default. Give any
-other option of \code{\link[=beamsieve]{beamsieve()}} to \code{set_engine()}, and \code{groups} as the name of a column. Factors and missing values
-need no recipe. Case weights are relative, frequency weights too. \code{extract_fit_engine()} gives the \code{\link[=beamsieve]{beamsieve()}} fit.\tabular{ll}{
+other option of \code{\link[=beamsieve]{beamsieve()}} to \code{set_engine()}. \code{groups} names a column, which a workflow must pass on as a
+predictor. Factors and missing values need no recipe. A frequency weight repeats its row, and importance weights
+are relative. \code{extract_fit_engine()} gives the \code{\link[=beamsieve]{beamsieve()}} fit.\tabular{ll}{
    Model \tab Types of prediction \cr
-   \code{linear_reg()} \tab \code{"numeric"}, \code{"conf_int"}, \code{"pred_int"} \cr
+   \code{linear_reg()} \tab \code{"numeric"}, \code{"conf_int"}, and without importance weights \code{"pred_int"} \cr
    \code{poisson_reg()} \tab \code{"numeric"}, \code{"conf_int"} \cr
    \code{logistic_reg()}, \code{multinom_reg()} \tab \code{"class"}, \code{"prob"} \cr
-   \code{proportional_hazards()} \tab \code{"survival"}; \code{"linear_pred"}, which as in tidymodels rises with survival \cr
+   \code{proportional_hazards()} \tab \code{"time"}, \code{"survival"}, \code{"linear_pred"} (rising with survival if \code{increasing}) \cr
 }
 
 
-tune resamples a survival model only if the censored package is installed.
+\code{"raw"} passes its \code{opts} to \code{\link[=predict.beamsieve]{predict.beamsieve()}}. tidymodels resamples or augments a survival model only if the
+censored package is installed.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON")) && rlang::is_installed("parsnip")) withAutoprint(\{ # examplesIf}

@@ -9,7 +9,7 @@
 \alias{formula.beamsieve}
 \title{Read a fit}
 \usage{
-equation(fit, max_terms = NULL)
+equation(fit, max_terms = NULL, precision = NULL)
 
 equations(fit)
 
@@ -26,7 +26,7 @@ equations(fit)
 
 \item{max_terms}{Most terms to show. The model is not changed.}
 
-\item{digits}{Significant digits to print.}
+\item{precision, digits}{Significant digits of the coefficients. By default, enough to reproduce \code{\link[=predict]{predict()}}.}
 
 \item{...}{Must be empty.}
 

@@ -30,8 +30,8 @@
 
 \item{type}{\code{"response"}: the mean, the probability of the second of two classes, or a Cox model's log relative
 hazard. \code{"link"} (or \code{"lp"}): the value of the equation. For a classifier, \code{"class"} (its default) or \code{"prob"},
-a column for each class. For a Cox model, \code{"risk"}, the relative hazard, or \code{"survival"}, a column for each of
-\code{times}.
+a column for each class. For a Cox model, \code{"risk"}, the relative hazard, \code{"survival"}, a column for each of
+\code{times}, or \code{"time"}, the mean time survived up to the training data's last event.
 For residuals: \code{"response"} (the default), \code{"deviance"}, \code{"pearson"} or \code{"working"}, as for \code{\link[=glm]{glm()}}; for a Cox
 model \code{"martingale"} (the default), \code{"deviance"}, \code{"score"} or \code{"schoenfeld"}.}
 

@@ -16,7 +16,7 @@ to_r(fit, name = "predict_equation")
 
 to_python(fit, name = "predict")
 
-latex(fit)
+latex(fit, precision = NULL)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=beamsieve]{beamsieve()}} or \code{load_model()}.}
@@ -24,6 +24,8 @@ latex(fit)
 \item{path}{A file name.}
 
 \item{name}{The name of the function.}
+
+\item{precision}{Significant digits of the coefficients. By default, enough to reproduce \code{\link[=predict]{predict()}}.}
 }
 \value{
 \code{save_model()} returns \code{fit} invisibly, \code{load_model()} a \code{beamsieve} object, and the others a string.

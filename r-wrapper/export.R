@@ -9,6 +9,7 @@
 #'
 #' @param fit A fit from [beamsieve()] or `load_model()`.
 #' @param path A file name.
+#' @param precision Significant digits of the coefficients. By default, enough to reproduce [predict()].
 #' @param name The name of the function.
 #' @return `save_model()` returns `fit` invisibly, `load_model()` a `beamsieve` object, and the others a string.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
@@ -54,9 +55,9 @@ to_python <- function(fit, name = "predict") {
 
 #' @rdname save_model
 #' @export
-latex <- function(fit) {
+latex <- function(fit, precision = NULL) {
   check_fit(fit)
-  as_lines(ask("render", model = fit$model, what = "latex"))
+  as_lines(ask("render", model = fit$model, what = "latex", argument = pack_value(precision)))
 }
 
 #' @exportS3Method knitr::knit_print

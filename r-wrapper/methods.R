@@ -6,7 +6,7 @@
 #'
 #' @param fit,x,object A fit from [beamsieve()] or [load_model()].
 #' @param max_terms Most terms to show. The model is not changed.
-#' @param digits Significant digits to print.
+#' @param precision,digits Significant digits of the coefficients. By default, enough to reproduce [predict()].
 #' @param complete,env As for the generics. No coefficient is aliased, and a fit keeps its formula's environment.
 #' @param ... Must be empty.
 #' @return `equation()` returns a string and `equations()` a string that prints as lines. `summary()` returns a list
@@ -18,12 +18,13 @@
 #' summary(fit)
 #' lm(formula(fit), trees)
 #' @export
-equation <- function(fit, max_terms = NULL) {
+equation <- function(fit, max_terms = NULL, precision = NULL) {
   check_fit(fit)
-  if (is.null(max_terms)) {
+  if (is.null(max_terms %||% precision)) {
     return(fit$equation)
   }
-  ask("render", model = fit$model, what = "equation", argument = pack_value(max_terms))
+  shown <- list(max_terms = pack_value(max_terms), precision = pack_value(precision))
+  ask("render", model = fit$model, what = "equation", argument = shown)
 }
 
 #' @rdname equation

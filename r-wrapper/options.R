@@ -16,7 +16,7 @@
 #'   "square_shift", "threshold", "scale". "auto" allows each whose plain form is in `unary_ops`. Default: "auto".}
 #' \item{`units`}{A unit for each column, by name or in order, to keep terms dimensionally valid. Units are read by the
 #'   Python package pint, and need a true zero: "K", not "degC". In Python, a pint unit or quantity can stand for the
-#'   text. Default: NULL.}
+#'   text; a quantity's magnitude is ignored. Default: NULL.}
 #' \item{`target_units`}{The target's unit, beside `units`. If powers of the columns can give its dimension, every term
 #'   must have it, so that coefficients are pure numbers. Default: NULL.}
 #' \item{`required`}{Columns, terms such as "log(age)", or splines such as "ns(age, 3)", that every equation keeps.

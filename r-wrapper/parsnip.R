@@ -4,29 +4,41 @@
 #' `multinom_reg()` and `proportional_hazards()`, for use in workflows, resampling and tuning.
 #'
 #' A model's `penalty` is `parsimony_penalty`, which multiplies the price of every term and is 1 by default. Give any
-#' other option of [beamsieve()] to `set_engine()`, and `groups` as the name of a column. Factors and missing values
-#' need no recipe. Case weights are relative, frequency weights too. `extract_fit_engine()` gives the [beamsieve()] fit.
+#' other option of [beamsieve()] to `set_engine()`. `groups` names a column, which a workflow must pass on as a
+#' predictor. Factors and missing values need no recipe. A frequency weight repeats its row, and importance weights
+#' are relative. `extract_fit_engine()` gives the [beamsieve()] fit.
 #'
 #' | Model | Types of prediction |
 #' | --- | --- |
-#' | `linear_reg()` | `"numeric"`, `"conf_int"`, `"pred_int"` |
+#' | `linear_reg()` | `"numeric"`, `"conf_int"`, and without importance weights `"pred_int"` |
 #' | `poisson_reg()` | `"numeric"`, `"conf_int"` |
 #' | `logistic_reg()`, `multinom_reg()` | `"class"`, `"prob"` |
-#' | `proportional_hazards()` | `"survival"`; `"linear_pred"`, which as in tidymodels rises with survival |
+#' | `proportional_hazards()` | `"time"`, `"survival"`, `"linear_pred"` (rising with survival if `increasing`) |
 #'
-#' tune resamples a survival model only if the censored package is installed.
+#' `"raw"` passes its `opts` to [predict.beamsieve()]. tidymodels resamples or augments a survival model only if the
+#' censored package is installed.
 #'
-#' @param formula,data,...,weights As in [beamsieve()], but `weights` is always a vector. parsnip passes these.
+#' @param formula,data,...,groups As in [beamsieve()]. parsnip passes these.
+#' @param weights Integers for frequencies, or doubles for relative weights.
 #' @return A `beamsieve` object.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON")) && rlang::is_installed("parsnip")
 #' model <- parsnip::set_engine(parsnip::linear_reg(), "beamsieve", target_fdr = 0.05)
 #' fit <- parsnip::fit(model, Volume ~ ., trees)
 #' predict(fit, trees[1:3, ], type = "pred_int")
 #' @export
-beamsieve_engine <- function(formula, data, ..., weights = NULL) {
-  # As a value, so that a column named `weights` cannot take its place.
-  rlang::inject(beamsieve(formula, data, !!!list(...), weights = !!weights))
+beamsieve_engine <- function(formula, data, ..., weights = NULL, groups = NULL) {
+  if (is.integer(weights)) {
+    if (anyNA(weights) || sum(as.double(weights)) > most_cases) {
+      refuse("Frequency {.arg weights} must not be missing, or count more than {format(most_cases)} cases.")
+    }
+    data <- data[rep(seq_len(nrow(data)), weights), , drop = FALSE]
+    weights <- NULL
+  }
+  # As values, so that update() can repeat the call and a column named `weights` cannot take their place.
+  rlang::inject(beamsieve(!!formula, !!data, !!!list(...), weights = !!weights, groups = !!rlang::enquo(groups)))
 }
+
+most_cases <- 1e7
 
 utils::globalVariables(c("object", "new_data", "level", "eval_time")) # parsnip supplies these
 
@@ -54,14 +66,19 @@ survival_curves <- function() {
   list(pre = NULL, post = post, func = c(fun = "list"), args = args)
 }
 
+survival_scores <- function() {
+  args <- alist(link = stats::predict(object$fit, new_data, "link"), increasing = list(...)$increasing)
+  post <- function(found, object) if (isFALSE(found$increasing)) found$link else -found$link
+  list(pre = NULL, post = post, func = c(fun = "list"), args = args)
+}
+
 engines <- function() {
   means <- list(
     numeric = prediction(), conf_int = prediction(interval = "confidence", level = level, post = as_limits)
   )
   new_values <- list(pred_int = prediction(interval = "prediction", level = level, post = as_limits))
   classes <- list(class = prediction(type = "class"), prob = prediction(type = "prob", post = as_chances))
-  safety <- prediction(type = "link", post = function(found, object) -found)
-  times <- list(survival = survival_curves(), linear_pred = safety)
+  times <- list(time = prediction(type = "time"), survival = survival_curves(), linear_pred = survival_scores())
   list(
     linear_reg = list(mode = "regression", types = c(means, new_values)),
     poisson_reg = list(mode = "regression", types = means, family = "poisson"),
@@ -91,5 +108,7 @@ register_engines <- function(...) {
       model, "beamsieve", "penalty", "parsimony_penalty",
       func = list(pkg = "dials", fun = "penalty", range = log10(c(0.25, 4))), has_submodel = FALSE
     )
+    # parsnip would drop an argument that the engine does not declare. Passed on, it is refused.
+    parsnip::set_model_arg(model, "beamsieve", "mixture", "mixture", list(pkg = "dials", fun = "mixture"), FALSE)
   }
 }

@@ -4,8 +4,8 @@
 #' @param newdata A data frame with the columns that the equation reads. By default, the training rows.
 #' @param type `"response"`: the mean, the probability of the second of two classes, or a Cox model's log relative
 #'   hazard. `"link"` (or `"lp"`): the value of the equation. For a classifier, `"class"` (its default) or `"prob"`,
-#'   a column for each class. For a Cox model, `"risk"`, the relative hazard, or `"survival"`, a column for each of
-#'   `times`.
+#'   a column for each class. For a Cox model, `"risk"`, the relative hazard, `"survival"`, a column for each of
+#'   `times`, or `"time"`, the mean time survived up to the training data's last event.
 #'   For residuals: `"response"` (the default), `"deviance"`, `"pearson"` or `"working"`, as for [glm()]; for a Cox
 #'   model `"martingale"` (the default), `"deviance"`, `"score"` or `"schoenfeld"`.
 #' @param times Times for `type = "survival"`; by default the training data's event times.
@@ -33,12 +33,13 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     return(predict_interval(object, newdata, type %||% "response", offset, interval, level, weights))
   }
   types <- c(if (!is.null(object$classes)) "class", "response", "link", if (!is.null(object$classes)) "prob")
-  if (is_survival(object)) types <- c(types, "lp", "risk", "survival")
+  if (is_survival(object)) types <- c(types, "lp", "risk", "survival", "time")
   type <- type %||% types[1]
   if (!rlang::is_string(type, types)) refuse("{.arg type} must be one of {.or {.val {types}}}.")
   check_times(times, type)
   if (is.null(newdata)) check_fit(object, needs_rows = TRUE)
-  if (is.null(newdata %||% offset) && type != "survival") {
+  needs_curves <- type %in% c("survival", "time")
+  if (is.null(newdata %||% offset) && !needs_curves) {
     return(shape_prediction(object, object$fitted, type))
   }
   newdata <- plain_data(check_data(newdata %||% object$data, "newdata"))
@@ -49,8 +50,8 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     model = object$model,
     table = pack_table(new_columns(blueprint, newdata, call, "newdata"), nrow(newdata)),
     offset = pack_column(offset %||% total_offset(blueprint, newdata, call), "offset"),
-    times = if (type == "survival") if (is.null(times)) "events" else as_doubles(times),
-    strata = if (type == "survival") pack_strata(blueprint, newdata, call, strata)
+    times = if (needs_curves) if (is.null(times)) "events" else as_doubles(times),
+    strata = if (needs_curves) pack_strata(blueprint, newdata, call, strata)
   )
   shape_prediction(object, found, type)
 }
@@ -96,7 +97,7 @@ likeliest_class <- function(probabilities, classes) factor(classes[max.col(proba
 shape_prediction <- function(fit, found, type) {
   classes <- fit$classes
   if (is.logical(fit$response)) classes <- toupper(classes)
-  values <- found[[switch(type, link = , lp = , risk = "link", survival = "survival", "response")]]
+  values <- found[[switch(type, link = , lp = , risk = "link", survival = , time = type, "response")]]
   values[is.nan(values)] <- NA
   if (type == "class") {
     return(likeliest_class(values, classes))

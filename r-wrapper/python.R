@@ -1,6 +1,6 @@
 the <- new.env(parent = emptyenv())
 
-python_requirements <- c("numpy>=1.26", "scipy>=1.12", "pandas>=2.1", "joblib>=1.4", "threadpoolctl>=3.1")
+python_requirements <- c("numpy>=1.26.1", "scipy>=1.12", "pandas>=2.1", "joblib>=1.4", "threadpoolctl>=3.1")
 python_modules <- sub(">=.*", "", python_requirements)
 
 .onLoad <- function(libname, pkgname) {

@@ -13,6 +13,7 @@ def test_precision_sets_the_significant_digits(product_data):
     model = BeamFeatRegressor().fit(X, 1.23456 * X[:, 0] * X[:, 1] + 98.7654)
     assert model.equation(precision=3).startswith("y = 1.23*(x0 * x1) + 98.8 ")
     assert model.equation(1, precision=6).startswith("y = 1.23456*(x0 * x1) + 98.7654 ")
+    assert model.equation(precision=1).startswith("y = 1*(x0 * x1) + 100 ")
     assert model.latex(2) == r"y = 1.2 \, x_{0} \cdot x_{1} + 99"
 
 

@@ -194,3 +194,10 @@ test_that("each rival is a whole fit, and every picture of a law draws", {
   expect_error(select_equation(fit, 0), "`i`", class = "beamsieve_input_error")
   for (type in c("auto", "residuals", "front")) expect_no_warning(ggplot2::ggplot_build(ggplot2::autoplot(fit, type)))
 })
+
+test_that("precision sets the digits of the equation and of its LaTeX", {
+  fit <- beamsieve(Volume ~ ., trees)
+  expect_match(equation(fit, precision = 2), "Volume = 0.0021*", fixed = TRUE)
+  expect_match(latex(fit, 2), "= 0.0021 ", fixed = TRUE)
+  expect_error(equation(fit, precision = 0), "`precision`", class = "beamsieve_input_error")
+})

@@ -36,14 +36,27 @@ test_that("counts, classes and survival times are predicted in parsnip's forms",
   expect_identical(curve$.eval_time, c(10, 1 / 3))
   expect_equal(curve$.pred_survival, unname(predict(direct, data[1:2, ], "survival", c(10, 1 / 3))[2, ]))
   expect_equal(predict(times, data, "linear_pred")$.pred_linear_pred, -fitted(direct))
+  expect_equal(predict(times, data, "linear_pred", increasing = FALSE)$.pred_linear_pred, fitted(direct))
+  curve <- predict(direct, data[1, ], "survival")
+  steps <- stepfun(as.numeric(colnames(curve)), c(1, curve))
+  expect_equal(predict(times, data[1, ])$.pred_time, sum(steps(seq_len(max(knots(steps))) - 0.5)))
 })
 
 test_that("case weights and groups reach the fit", {
   data <- transform(product_data(200), weights = 1:200 %% 7 + 1, id = 1:200 %/% 4)
   given <- rep(1:2, 100)
-  model <- engine(parsnip::linear_reg(), groups = "id")
+  model <- engine(parsnip::linear_reg(), groups = id)
   fit <- parsnip::fit(model, y ~ ., data, case_weights = parsnip::importance_weights(given))
   expect_identical(coef(fit$fit), coef(beamsieve(y ~ ., data, weights = given, groups = "id")))
+  expect_identical(coef(update(fit$fit, parsimony_penalty = 1)), coef(fit$fit))
+})
+
+test_that("frequency weights count cases, and an argument that means nothing here is refused", {
+  cells <- as.data.frame(UCBAdmissions)
+  counts <- parsnip::frequency_weights(cells$Freq)
+  fit <- parsnip::fit(engine(parsnip::logistic_reg()), Admit ~ Gender + Dept, cells, case_weights = counts)
+  expect_identical(coef(fit$fit), coef(beamsieve(Admit ~ Gender + Dept, cells[rep(1:24, cells$Freq), ])))
+  expect_error(parsnip::fit(engine(parsnip::linear_reg(mixture = 0)), Volume ~ ., trees), "mixture")
 })
 
 test_that("fit_resamples repeats the whole fit in each fold", {

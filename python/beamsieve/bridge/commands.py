@@ -133,6 +133,8 @@ def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: A
     if times is not None:
         times = np.ravel(model.event_times if isinstance(times, str) else times)
         found |= {"times": times, "survival": model.survival(linear, times, table_from_r(strata))}
+        # At the event times, this is the area under each curve: the restricted mean.
+        found["time"] = times[:1].sum() + found["survival"][:, :-1] @ np.diff(times)
     return found
 
 
@@ -208,10 +210,10 @@ def render(model: str, what: str, argument: Any = None) -> Any:
     renderers: dict[str, Callable[[Model], Any]] = {
         "summary": lambda fit: {"table": table_to_r(coefficient_table(fit)), "statement": statement(fit)},
         "tidy": lambda fit: table_to_r(tidy_table(fit, **argument)),
-        "equation": lambda fit: text.equation(fit, max_terms=argument),
-        "digits": lambda fit: text.equation(fit, digits=argument),
+        "equation": lambda fit: text.equation(fit, **argument),
+        "digits": lambda fit: text.equation(fit, None, checks.whole("digits", argument, 1, text.MOST_DIGITS)),
         "equations": text.equations,
-        "latex": latex.equation,
+        "latex": lambda fit: latex.equation(fit, argument),
         "r": lambda fit: r_code.r_function(fit, argument),
         "python": lambda fit: python_code.python_function(fit, argument),
     }

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from ..base import checks
 from ..base.arrays import Array
 from ..base.help import documented
 from ..errors import InputError, quietly
@@ -107,10 +106,6 @@ class CertificationResult:
     @property
     def n_selected(self) -> int:
         return len(self.selected)
-
-
-def _digits(precision: Any) -> int | None:
-    return None if precision is None else checks.whole("precision", precision, 1, text.MOST_DIGITS)
 
 
 class EquationEstimator(Options, BaseEstimator):
@@ -308,7 +303,7 @@ class EquationEstimator(Options, BaseEstimator):
         >>> model.equation()
         'y = 2*(x0 * x1)   [2 of ... columns certified]'
         """
-        return text.equation(self._model, max_terms, _digits(precision))
+        return text.equation(self._model, max_terms, precision)
 
     @documented()
     def equations(self) -> str:
@@ -390,7 +385,7 @@ class EquationEstimator(Options, BaseEstimator):
         >>> print(model.latex())
         y = 2 \, x_{0} \cdot x_{1}
         """
-        return latex.equation(self._model, _digits(precision))
+        return latex.equation(self._model, precision)
 
     @documented()
     def to_sympy(self) -> Any:

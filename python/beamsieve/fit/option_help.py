@@ -42,7 +42,7 @@ def option_help(say: PythonWords) -> dict[str, tuple[str, str]]:
             "mapping, sequence or None",
             "A unit for each column, by name or in order, to keep terms dimensionally valid. Units are read by "
             'the Python package pint, and need a true zero: "K", not "degC". In Python, a pint unit or quantity '
-            "can stand for the text.",
+            "can stand for the text; a quantity's magnitude is ignored.",
         ),
         "target_units": (
             "str or None",

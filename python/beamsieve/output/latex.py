@@ -8,7 +8,7 @@ from ..rlang.syntax import Name, parse
 from ..table.encoding import Source
 from ..terms.render import Notation, shortest
 from ..terms.tree import Sum, Term
-from .text import NO_COLUMN, cautions, digits_needed, nuisance_notes, offset_text, right_sides
+from .text import NO_COLUMN, cautions, digits_shown, nuisance_notes, offset_text, right_sides
 
 # Written as mathematics, outside \text, where TeX and MathJax agree on their meaning.
 _SPECIAL = {character: "\\" + character for character in "#$%&_{}"} | {
@@ -91,13 +91,13 @@ class Latex(Notation):
         return isinstance(term, Sum) and super().needs_brackets(term)
 
 
-def equation(model: Model, digits: int | None = None) -> str:
+def equation(model: Model, precision: int | None = None) -> str:
     node = parse(model.target)
     target = _symbol(node.text if isinstance(node, Name) else model.target)
     labels = model.family.output_labels(model.classes)
     lefts = [model.family.latex_left_side.format(target=target, label=words(label)) for label in labels]
     offset = offset_text(model, words(model.offset_symbol)[1:-1], r"\log")
-    rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits or digits_needed(model))]
+    rights = [side + offset for side in right_sides(model, Latex(model.encoding), digits_shown(model, precision))]
     remarks = cautions(model)
     if len(model.terms) == model.n_required and model.evidence.screens_terms:
         remarks.insert(0, f"no term passed the {'input test' if model.evidence.n_screened else 'screen'}")

@@ -33,6 +33,10 @@ def digits_needed(model: Model) -> int:
     return 17
 
 
+def digits_shown(model: Model, precision: object) -> int:
+    return digits_needed(model) if precision is None else checks.whole("precision", precision, 1, MOST_DIGITS)
+
+
 def right_sides(model: Model, notation: Notation, digits: int, n_terms: int | None = None) -> list[str]:
     """The right side of the equation for each output, without any offset."""
     terms = [notation.term(term) for term in (model.terms if notation.is_exact else model.printed_terms)[:n_terms]]
@@ -97,19 +101,18 @@ def notes(model: Model, shown: int | None = None) -> list[str]:
     return found + cautions(model)
 
 
-def equation_lines(model: Model, shown: int | None = None, digits: int | None = None) -> str:
+def equation_lines(model: Model, shown: int | None = None, precision: int | None = None) -> str:
     offset = offset_text(model, model.offset_symbol)
-    digits = digits_needed(model) if digits is None else checks.whole("digits", digits, 1, MOST_DIGITS)
-    sides = right_sides(model, Notation(model.encoding), digits, shown)
+    sides = right_sides(model, Notation(model.encoding), digits_shown(model, precision), shown)
     lefts = (
         model.family.left_side.format(target=model.target, label=c) for c in model.family.output_labels(model.classes)
     )
     return "\n".join(f"{left} = {right}{offset}" for left, right in zip(lefts, sides))
 
 
-def equation(model: Model, max_terms: int | None = None, digits: int | None = None) -> str:
+def equation(model: Model, max_terms: int | None = None, precision: int | None = None) -> str:
     shown = None if max_terms is None else checks.whole("max_terms", max_terms, 1)
-    text, remarks = equation_lines(model, shown, digits), notes(model, shown)
+    text, remarks = equation_lines(model, shown, precision), notes(model, shown)
     return f"{text}   [{'; '.join(remarks)}]" if remarks else text
 
 

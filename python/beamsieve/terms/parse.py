@@ -125,7 +125,8 @@ class Reader:
         if first in ("*", "/", ":"):
             exponents = [1.0, *(-1.0 if op == "/" else 1.0 for op in operators)]
             bases, scales = zip(*map(split_scale, terms))
-            return affine(product(zip(bases, exponents)), float(np.prod(np.power(scales, exponents))))
+            above, below = (np.prod(np.where(np.equal(exponents, sign), scales, 1.0)) for sign in (1, -1))
+            return affine(product(zip(bases, exponents)), float(above / below))
         if first == "^":
             return self.raised(*terms)
         if first in (">", "<", ">=", "<="):

@@ -146,4 +146,5 @@ class Notation:
         return text or "0"
 
     def coefficient(self, size: float, digits: int) -> str:
-        return f"{size:.{digits}g}"
+        text = f"{size:.{digits}g}"
+        return f"{float(text):g}" if digits < 4 and float(text) < 1e4 else text  # 100, not 1e+02

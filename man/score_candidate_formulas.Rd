@@ -53,7 +53,8 @@ with \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}}, \code{coxph()}, \code{M
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON"))) withAutoprint(\{ # examplesIf}
-candidates <- sample_candidate_formulas(c("wt", "hp", "qsec", "factor(cyl)"), "mpg", n = 10, seed = 1)
+terms <- c("wt", "hp", "qsec", "factor(cyl)")
+candidates <- sample_candidate_formulas(terms, "mpg", n = 10, seed = 1)
 calculate_feature_weights(score_candidate_formulas(candidates, mtcars, metric = "bic"))
 \dontshow{\}) # examplesIf}
 }

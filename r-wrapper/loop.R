@@ -18,7 +18,8 @@
 #' @inheritParams stability_report
 #' @return The candidates with `score`, `metric`, `higher_is_better` and, where a fit failed, a `reason`.
 #' @examplesIf nzchar(Sys.getenv("RETICULATE_PYTHON"))
-#' candidates <- sample_candidate_formulas(c("wt", "hp", "qsec", "factor(cyl)"), "mpg", n = 10, seed = 1)
+#' terms <- c("wt", "hp", "qsec", "factor(cyl)")
+#' candidates <- sample_candidate_formulas(terms, "mpg", n = 10, seed = 1)
 #' calculate_feature_weights(score_candidate_formulas(candidates, mtcars, metric = "bic"))
 #' @export
 score_candidate_formulas <- function(candidates, data, family = NULL, metric = NULL, folds = 5, groups = NULL,

@@ -67,7 +67,7 @@ survival_curves <- function() {
 }
 
 survival_scores <- function() {
-  args <- alist(link = stats::predict(object$fit, new_data, "link"), increasing = list(...)$increasing)
+  args <- list(link = quote(stats::predict(object$fit, new_data, "link")), increasing = quote(list(...)$increasing))
   post <- function(found, object) if (isFALSE(found$increasing)) found$link else -found$link
   list(pre = NULL, post = post, func = c(fun = "list"), args = args)
 }

@@ -9,7 +9,7 @@ from beamsieve.families.gaussian import Gaussian
 from beamsieve.families.newton import fit_model, with_intercept
 from beamsieve.search import kernel
 from beamsieve.selection import stepwise
-from beamsieve.selection.stepwise import CandidateSet
+from beamsieve.selection.subsets import CandidateSet
 
 
 def rss(rows, y, weight):

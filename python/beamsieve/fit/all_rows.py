@@ -16,7 +16,7 @@ from ..rows.outliers import Outliers
 from ..rows.sample import Sample
 from ..search.candidates import Candidates
 from ..selection.path import Offer
-from ..selection.stepwise import PROHIBITIVE
+from ..selection.subsets import PROHIBITIVE
 from ..terms.tree import Call, Column, Term
 from .choose import choose
 from .options import HALF, Options, correction_of, stream

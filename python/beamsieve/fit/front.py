@@ -12,7 +12,7 @@ from ..forms.digits import outline
 from ..forms.fitting import RELATIVE, TIE, Fitted
 from ..rows.outliers import Outliers
 from ..rows.sample import Sample
-from ..selection.stepwise import PROHIBITIVE
+from ..selection.subsets import PROHIBITIVE
 from ..terms.tree import Term, reads
 from .contest import USUAL, Contest, Rival
 from .options import Options, held_out_share

@@ -15,7 +15,7 @@ from ..search.curves.library import Library
 from ..search.curves.rounds import CurveSearch
 from ..search.laws.driver import MAX_FEATURES
 from ..search.space import EXACTING, LAWFUL, PRECISE
-from ..selection.stepwise import FEW_TERMS
+from ..selection.subsets import FEW_TERMS
 from ..terms.complexity import READ_PRICE, TERM_PRICE
 from ..terms.operators import OPERATORS
 from ..terms.tree import Call, Column, Term, factors_of, nodes, product, reads

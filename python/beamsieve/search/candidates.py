@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base.arrays import Array, largest, standardise
 from ..families.newton import Fit
-from ..selection.stepwise import Subset
+from ..selection.subsets import Subset
 from ..terms.tree import Column, Term, reads
 from .beam.rounds import MAX_TERMS, Beam
 from .kernel import Projection, single_gains

@@ -17,7 +17,7 @@ from ..terms.complexity import excess_tails
 from ..terms.tree import Column, Term, as_sum, children, reads
 from .prices import Priced
 from .ridge import ridge_fit, ridge_fit_if
-from .stepwise import Subset
+from .subsets import Subset
 
 # Nats for ridge on every column: most columns of a real table were measured because they might matter.
 HEAD_START = 2.0

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..base.arrays import Array, row_dots
 from ..families.outcome import Expansion, Outcome
-from .stepwise import CandidateSet, Subset, improve
+from .stepwise import improve
+from .subsets import CandidateSet, Subset
 
 # Stepwise selection allows a nat for the noise in each coefficient. There is none here, so nats are made small.
 MAGNIFIED = 1e4

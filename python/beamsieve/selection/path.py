@@ -17,7 +17,8 @@ from .blend import Basis, blend
 from .imitation import Imitation
 from .prices import Priced, priced, unearned
 from .refit import project, unstandardise
-from .stepwise import FEW_TERMS, PROHIBITIVE, WEAK_TERM_FACTOR, CandidateSet, Subset, improve, least_gain, plainer
+from .stepwise import improve, plainer
+from .subsets import FEW_TERMS, PROHIBITIVE, WEAK_TERM_FACTOR, CandidateSet, Subset, least_gain
 
 MAX_ROWS = 30_000
 LINES_BEYOND = 3

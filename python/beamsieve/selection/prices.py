@@ -10,7 +10,7 @@ from ..families.newton import Fit, fit_model
 from ..rows.sample import Sample
 from ..terms.complexity import TERM_RATE, WILD_PRICE, excess_tails, feature_fee, incidence, price
 from ..terms.tree import Column, Term, reads
-from .stepwise import MANY_TERMS, CandidateSet, Subset
+from .subsets import MANY_TERMS, CandidateSet, Subset
 
 COLLINEAR = 100.0  # the variance inflation from which a term counts as cancelling another
 BROKEN = 30.0  # SDs from its mean at which a term is as bad as undefined

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base.arrays import standardise
 from ...families.outcome import Outcome
-from ...selection.stepwise import CandidateSet
+from ...selection.subsets import CandidateSet
 from ...terms.complexity import WILD_PRICE, excess_tails, incidence, price
 from ...terms.tree import Term
 from ..space import Space

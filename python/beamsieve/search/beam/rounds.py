@@ -1,25 +1,26 @@
 """The beam search: rounds of scoring every product by the kernel and choosing among the best."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import combinations, islice
-from itertools import product as every
-from typing import NamedTuple
+from itertools import combinations
 
 import numpy as np
 
 from ...base.arrays import Array, largest
 from ...families.newton import Fit, fit_model
 from ...families.outcome import Outcome
-from ...selection.stepwise import FEW_TERMS, MANY_TERMS, CandidateSet, Subset, improve, plainer
-from ...terms.complexity import SIMPLE, factor_price, is_plain
-from ...terms.tree import Call, Column, Sum, Term, factors_of, power, product, reads, times, total
-from ..kernel import Projection, product_gains, single_gains, sketched_gains, unit_rows
+from ...selection.stepwise import improve, plainer
+from ...selection.subsets import FEW_TERMS, MANY_TERMS, CandidateSet, Subset
+from ...terms.complexity import SIMPLE, is_plain
+from ...terms.tree import Column, Term, power, reads, times, total
+from ..kernel import Projection, product_gains, single_gains, sketched_gains
 from ..space import LAWFUL, PRECISE, Space
 from .atoms import basic_atoms, transforms
+from .built import Built
 from .dictionary import TermDictionary
 from .ratios import ratios_of_differences
 from .shortlist import Shortlist, best_sums, by_spread
+from .simpler import simplifications, skeletons
 
 MAX_ROUNDS = 8
 MAX_TERMS = 30
@@ -28,28 +29,6 @@ HOPELESS = 1.0  # nats short of its price, from which a product is not worth bui
 SKETCHED_CELLS = 6_000  # terms times rows
 WORTH_A_ROUND = 5.0  # nats that one must save for another to follow
 DEEPER = 5.0  # nats that a factor must gain for the search to try another at once
-
-
-class Built(NamedTuple):
-    """Terms ready for the kernel."""
-
-    terms: list[Term]
-    values: Array
-    prices: Array
-    reads: list[tuple[int, ...]]
-
-    @classmethod
-    def of(cls, space: Space, terms: Sequence[Term]) -> "Built":
-        kept, values = space.build(dict.fromkeys(terms))
-        return cls(kept, unit_rows(values), np.array([*map(factor_price, kept)]), [*map(reads, kept)])
-
-    def take(self, rows: Array) -> "Built":
-        terms, read = ([each[row] for row in rows.tolist()] for each in (self.terms, self.reads))
-        return Built(terms, self.values[rows], self.prices[rows], read)
-
-    def join(self, other: "Built") -> "Built":
-        values, prices = np.concatenate([self.values, other.values]), np.concatenate([self.prices, other.prices])
-        return Built(self.terms + other.terms, values, prices, self.reads + other.reads)
 
 
 class Beam:
@@ -99,7 +78,7 @@ class Beam:
         is_lawlike = len(chosen) <= (MANY_TERMS if self.explained > LAWFUL else FEW_TERMS)
         if not is_lawlike or all(map(is_plain, chosen)) or chosen == self._tried_plainer:
             return
-        if self.dictionary.add(skeleton for term in chosen for skeleton in _skeletons(term)):
+        if self.dictionary.add(skeleton for term in chosen for skeleton in skeletons(term)):
             self.candidates = self._priced_candidates()
         self.best = plainer(self.candidates, self.best, [is_plain(term) for term in self.dictionary.terms], most)
         self._tried_plainer = self.chosen
@@ -153,7 +132,7 @@ class Beam:
         plain = np.array([isinstance(term, Column) for term in atoms.terms])
         best_atoms = _varied(atoms.reads, largest(alone, 4 * width), width // 2, 3)
         best_plain = largest(np.where(plain, alone, -np.inf), max(width // 2, 1))
-        simpler = [part for term in chosen for part in _simplifications(term)]
+        simpler = [part for term in chosen for part in simplifications(term)]
         parents = Built.of(space, [*chosen, *self.leaders, *simpler[: width // 2], *extras])
         parents = parents.join(atoms.take(np.union1d(best_plain, best_atoms[: width // 4]).astype(int)))
         found = [*(atoms.terms[row] for row in (*best_plain, *best_atoms)), *simpler, *extras]
@@ -245,26 +224,3 @@ def _best_cells(scores: Array, count: int) -> list[tuple[int, int]]:
         *favourites[largest(scores.ravel()[favourites], count * 3 // 4)].tolist(),
     ]
     return [divmod(cell, width) for cell in dict.fromkeys(cells)]
-
-
-def _skeletons(term: Term) -> Iterator[Term]:
-    """Products with each factor reduced to one of its columns."""
-    choices = [[(Column(j), float(np.sign(e))) for j in dict.fromkeys(reads(base))] for base, e in factors_of(term)]
-    for picked in islice(every(*choices), 8):
-        yield product(dict(picked).items())
-
-
-def _simplifications(term: Term) -> Iterator[Term]:
-    """The term with one factor removed, or made one of its parts, a plain column or its reciprocal."""
-    factors = factors_of(term)
-    for index, (base, exponent) in enumerate(factors):
-        rest = factors[:index] + factors[index + 1 :]
-        if rest:
-            yield product(rest)
-        if isinstance(base, Sum) and len(base.parts) > 1:
-            yield from (product([*rest, (part, exponent)]) for part, _ in base.parts)
-        if len(reads(base)) == 1 and (not isinstance(base, Column) or abs(exponent) != 1):
-            column = Column(reads(base)[0])
-            yield product([*rest, (column, 1.0 if exponent > 0 else -1.0)])
-            if isinstance(base, Call):
-                yield product([*rest, (column, -1.0)])

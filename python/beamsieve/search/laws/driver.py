@@ -4,7 +4,7 @@ import numpy as np
 
 from ...base.arrays import standardise
 from ...families.newton import fit_model
-from ...selection.stepwise import FEW_TERMS
+from ...selection.subsets import FEW_TERMS
 from ...terms.complexity import TERM_RATE
 from ...terms.evaluate import evaluate_all
 from ...terms.tree import Column, Term, reads

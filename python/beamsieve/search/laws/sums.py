@@ -11,7 +11,8 @@ from ...families.gaussian import Gaussian
 from ...terms.evaluate import evaluate_all
 from ...terms.operators import WAVES
 from ...terms.tree import Call, Column, Product, Sum, Term, power, times, total
-from ..beam.rounds import Beam, Built
+from ..beam.built import Built
+from ..beam.rounds import Beam
 from ..space import Space
 from .constants import Target
 

@@ -31,4 +31,4 @@ def seconds(count: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(pd.DataFrame({count: seconds(count) for count in (5, 20, 50, 100)}).round(2).to_string())
+    print(pd.DataFrame({count: seconds(count) for count in (5, 10, 20, 50)}).round(2).to_string())

@@ -42,9 +42,10 @@ check_r() (
   grep '^\[ FAIL 0 .* PASS 0 ' beamsieve.Rcheck/tests/testthat.Rout
 )
 
-# R's checks use one core, and the manual the other.
-(python docs/build_site.py "$scratch/site" > "$scratch/site.log" 2>&1) &
-check_r
-wait $! || { cat "$scratch/site.log" >&2; exit 1; }
-
-pytest --numprocesses 2 --dist loadfile "$@"
+# These use one core, so they run beside the Python tests.
+(check_r; python docs/build_site.py "$scratch/site") > "$scratch/r.log" 2>&1 &
+status=0
+pytest --numprocesses 2 --dist loadfile "$@" || status=1
+wait $! || status=1
+cat "$scratch/r.log"
+exit $status

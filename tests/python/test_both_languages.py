@@ -107,7 +107,8 @@ def test_every_export_agrees(messy, puromycin, rng, rscript, tmp_path):
     }
     from_r = json.loads((tmp_path / "from_r_results.json").read_text(encoding="utf-8"))
     assert [name for name in expected if from_r[name] != expected[name]] == []
-    assert set(re.findall(r"export\((\w+)\)", (ROOT / "NAMESPACE").read_text())) == {*expected, "save_model"}
+    exports = re.findall(r"export\((\w+)\)", (ROOT / "NAMESPACE").read_text())
+    assert set(exports) == {*expected, "save_model", "beamsieve_engine"}
 
 
 def test_versions_and_requirements_match():

@@ -42,9 +42,10 @@ most_cases <- 1e7
 
 utils::globalVariables(c("object", "new_data", "level", "eval_time")) # parsnip supplies these
 
+prediction_module <- function(fun, args, post) list(pre = NULL, post = post, func = c(fun = fun), args = args)
+
 prediction <- function(..., post = NULL) {
-  args <- rlang::exprs(object = object$fit, newdata = new_data, ...)
-  list(pre = NULL, post = post, func = c(fun = "predict"), args = args)
+  prediction_module("predict", rlang::exprs(object = object$fit, newdata = new_data, ...), post)
 }
 
 as_limits <- function(found, object) tibble::tibble(.pred_lower = found[, "lwr"], .pred_upper = found[, "upr"])
@@ -63,13 +64,13 @@ survival_curves <- function() {
     curve <- function(row) tibble::tibble(.eval_time = found$times, .pred_survival = unname(found$chances[row, ]))
     tibble::tibble(.pred = lapply(seq_len(nrow(found$chances)), curve))
   }
-  list(pre = NULL, post = post, func = c(fun = "list"), args = args)
+  prediction_module("list", args, post)
 }
 
 survival_scores <- function() {
   args <- list(link = quote(stats::predict(object$fit, new_data, "link")), increasing = quote(list(...)$increasing))
   post <- function(found, object) if (isFALSE(found$increasing)) found$link else -found$link
-  list(pre = NULL, post = post, func = c(fun = "list"), args = args)
+  prediction_module("list", args, post)
 }
 
 engines <- function() {

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 Array = NDArray
 FAR_FROM_ZERO = 0.2  # the ratio of range to size
-TINY = float(np.finfo(float).tiny)
+LEAST_NORMAL = float(np.finfo(float).tiny)
 RANK = 1e-10  # a direction with less than this share of a block's variance is rounding error
 
 
 def standardise(values: Array) -> tuple[Array, Array, Array]:
     """Each row at mean 0 and SD 1, with its mean and SD. A constant row becomes zeros, with SD 0."""
     # Dividing by the magnitude first keeps the squares finite at any unit of measurement.
-    magnitude = np.abs(values).max(axis=1, initial=TINY)
+    magnitude = np.abs(values).max(axis=1, initial=LEAST_NORMAL)
     scaled = values / magnitude[:, None]
     mean = scaled.sum(axis=1) / values.shape[1]
     scaled -= mean[:, None]

@@ -131,10 +131,12 @@ def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: A
     linear = model.linear(model.term_values(frame), column_from_r(offset))
     found = {"link": linear.T, "response": model.response(linear)}
     if times is not None:
-        times = np.ravel(model.event_times if isinstance(times, str) else times)
+        at_events = isinstance(times, str)
+        times = np.ravel(model.event_times if at_events else times)
         found |= {"times": times, "survival": model.survival(linear, times, table_from_r(strata))}
-        # At the event times, this is the area under each curve: the restricted mean.
-        found["time"] = times[:1].sum() + found["survival"][:, :-1] @ np.diff(times)
+        if at_events:
+            # The area under each curve, which is the restricted mean.
+            found["time"] = times[:1].sum() + found["survival"][:, :-1] @ np.diff(times)
     return found
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.special import stdtr
 
-from ..base.arrays import Array, standardise, sum_by_group
+from ..base.arrays import Array, finite, standardise, sum_by_group
 from ..families.newton import solve, with_intercept
 from ..rows.sample import Sample
 from ..terms.evaluate import evaluate_all
@@ -32,7 +32,7 @@ def reliance(
 
     def design_with(changed: dict[int, Array]) -> Array:
         terms = np.concatenate([required, evaluate_all(equation, columns | changed, n)])
-        return with_intercept(np.nan_to_num((terms - means[:, None]) / spreads[:, None], posinf=0.0, neginf=0.0))
+        return with_intercept(finite((terms - means[:, None]) / spreads[:, None]))
 
     at = testing.outcome.expand(null.coef @ design_with({})[: len(null.design)])
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..base.arrays import RANK, Array, has_middle, row_dots, standardise
+from ..base.arrays import RANK, Array, finite, has_middle, row_dots, standardise
 from ..certify.scope import TEMPLATE
 from ..families.newton import fit_model, with_intercept
 from ..families.outcome import against_first
@@ -98,7 +98,7 @@ class _Adjusted:
         steps = steps if fit.whiten is None else np.linalg.solve(fit.whiten, steps)
         copied = entries.loading[1:, best] / self.spreads
         own = _changes(rows, [bends[best]], axis)[0] / spreads[best] - copied @ changes
-        return np.nan_to_num(np.outer(against_first(fit.outcome.reported()) @ steps, own), posinf=0, neginf=0)
+        return finite(np.outer(against_first(fit.outcome.reported()) @ steps, own))
 
 
 def adjusted_effects(model: Model, sample: Sample, axes: Sequence[Axis]) -> list[Effect]:

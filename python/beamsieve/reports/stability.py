@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..base import checks
-from ..base.arrays import Array, standardise
+from ..base.arrays import Array, finite, standardise
 from ..base.help import documented
 from ..base.limits import MAX_REFITS
 from ..errors import quietly
@@ -138,7 +138,7 @@ def study(training: Training, options: Options, n_splits: Any, n_jobs: Any, prog
     distinct = sorted(frequency, key=lambda formula: (-frequency[formula], len(formula), formula))
 
     values = np.reshape([evaluated[formula] for formula in distinct], (len(distinct), len(frame.index)))
-    values = standardise(np.nan_to_num(values, posinf=0, neginf=0))[0]
+    values = standardise(finite(values))[0]
     forms = np.array([outlines[formula] for formula in distinct], dtype=str)
     same = (np.abs(values @ values.T) >= SAME * len(frame.index)) | (forms == forms[:, None])
     names = {formula: distinct[row.argmax()] for formula, row in zip(distinct, same)}

@@ -221,7 +221,7 @@ def learn(frame: Frame, kept: Collection[str] = ()) -> Table:
 def _typical(values: Array) -> float:
     """The median, rounded to three digits of the spread unless that would move it off the data's range."""
     present = values[~np.isnan(values)]
-    low, middle, high = np.sort(present)[[round(share * (len(present) - 1)) for share in (0.1, 0.5, 0.9)]].tolist()
+    low, middle, high = np.quantile(present, [0.1, 0.5, 0.9], method="nearest").tolist()
     short = round_to_spread(middle, min(high - low, abs(middle)), 3)
     return short if low <= short <= high else middle
 

@@ -153,12 +153,14 @@ class LawSearch(Archive):
 
     def _is_settled(self, additions: Additions, confirmed: bool = False) -> bool:
         """Whether the best equation leaves nothing to explain and could hardly be shorter."""
-        best, digits = self.ranked[0], -np.log(max(self._unexplained, 1e-6)) / 2
+        if (best := self.ranked[0]).has_constants:
+            return False
+        digits = -np.log(max(self._unexplained, 1e-6)) / 2
         # A faint term is chance, which the forward step will drop, and no sign of a missed form.
         firm = self.without_weakest(best, TERM_RATE, 1 + digits) or best.terms
         occurrences = [j for term in firm for j in reads(term)]
         repeats = len(occurrences) - len(set(occurrences))
-        if best.has_constants or repeats > (2 if confirmed else 0):
+        if repeats > (2 if confirmed else 0):
             return False
         if confirmed and repeats and len(best.terms) > 1:
             return False

@@ -33,7 +33,9 @@ check_r() (
   export _R_CHECK_TESTS_NLINES_=0
   as_cran() {
     "$@" R CMD check --as-cran --no-manual beamsieve_*.tar.gz
-    ! grep -E '^Status: .*(ERROR|WARNING)' beamsieve.Rcheck/00check.log
+    # Two notes are expected: the folders `python` and `r-wrapper`, and the time that an example takes to start Python.
+    ! grep -E '^Status: .*(ERROR|WARNING)| NOTE$' beamsieve.Rcheck/00check.log |
+      grep -vE '^Status: 1 NOTE$|^\* checking (top-level files|examples) '
   }
   as_cran env NOT_CRAN=true
   grep '^\[ FAIL 0 .* SKIP 0 ' beamsieve.Rcheck/tests/testthat.Rout

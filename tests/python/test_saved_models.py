@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 
 import beamsieve
 from beamsieve import BeamFeatRegressor, BeamFeatTransformer, DataWarning, InputError, ModelFileError
@@ -60,7 +61,8 @@ def test_version_4_keeps_its_constants_and_rivals_and_earlier_ones_say_that_they
     model, old = (beamsieve.load(FIXTURES / f"model-v{version}.json") for version in (4, 3))
     expected = json.loads((FIXTURES / "model-v4-expected.json").read_text())
     assert (str(model.summary()), [row["equation"] for row in model.front_]) == (expected["summary"], expected["front"])
-    np.testing.assert_allclose(model.predict_interval([[0.4]]).values[0], expected["interval"], rtol=1e-10)
+    rtol = 1e-10 if scipy.__version__.startswith("1.12.") else 1e-12  # the oldest dependencies differ by 5e-12
+    np.testing.assert_allclose(model.predict_interval([[0.4]]).values[0], expected["interval"], rtol=rtol)
     assert (old.constants_, old.front_, old.errors_) == (None, None, None)
     with pytest.raises(InputError, match="saved before they were kept"):
         old.select(0)

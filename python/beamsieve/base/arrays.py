@@ -1,6 +1,7 @@
 """Array conventions. A matrix of terms holds one term a row and one observation a column."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,15 @@ def standardise(values: Array) -> tuple[Array, Array, Array]:
 def finite(values: Array) -> Array:
     """With 0 for each value that is not."""
     return np.where(np.isfinite(values), values, 0.0)
+
+
+def to_power(values: Any, exponent: float) -> Any:
+    """`values ** exponent`, several times quicker for the small whole and half exponents that terms mostly have."""
+    if exponent in (-0.5, -1.5, -2, -3, -4):
+        return 1 / to_power(values, -exponent)
+    if exponent in (1.5, 3, 4):
+        return values * to_power(values, exponent - 1)
+    return values**exponent
 
 
 def row_dots(left: Array, right: Array) -> Array:

@@ -83,9 +83,13 @@ def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate
 
     is_number = np.array([features[own[0]].role == "value" for own in blocks], dtype=bool)
     numbers, thinned = np.flatnonzero(is_number), rows.at_most(MAX_RANKED_ROWS)
+    has_products = sample.groups is None and len(blocks) > 1 and len(features) <= min(n // 2, MAX_ADJUSTED)
+    all_ranks = midranks(thinned.values(range(len(features)))) if has_products else None
     step = BATCH_CELLS // (thinned.sample.outcome.n * sample.outcome.outputs) + 1
     for places in (numbers[first : first + step] for first in range(0, len(numbers), step)):
-        for name, p in _numbers(thinned, [blocks[place][0] for place in places]).items():
+        batch = [blocks[place][0] for place in places]
+        found = _numbers(thinned, midranks(thinned.values(batch)) if all_ranks is None else all_ranks[batch])
+        for name, p in found.items():
             tests[name][places] = p
     for place, own in enumerate(blocks):
         if not is_number[place]:
@@ -94,8 +98,8 @@ def examine_columns(sample: Sample, correction: Correction) -> ColumnCertificate
             tests["missing"][place] = _levels(rows, own[1:])[0]
     clearest = np.argsort(np.fmin(tests["trend"], tests["shape"]), kind="stable")
     tests["given"][clearest] = _given_each_other(rows, [blocks[place] for place in clearest])
-    if sample.groups is None and len(blocks) > 1 and len(features) <= min(n // 2, MAX_ADJUSTED):
-        tests["products"] = _products(thinned, blocks)
+    if all_ranks is not None:
+        tests["products"] = _products(thinned, blocks, all_ranks)
 
     if n <= MAX_ORDERED_ROWS and sample.outcome.measured and sample.groups is None and len(numbers):
         ranks = _Ranks(rows)
@@ -194,9 +198,8 @@ def _powers(trend: Array) -> Array:
     return np.stack([trend, square := trend * trend, square * trend], axis=1)
 
 
-def _numbers(rows: _Rows, features: list[int]) -> dict[str, Array]:
+def _numbers(rows: _Rows, ranks: Array) -> dict[str, Array]:
     """The tests of numeric columns on their own. They read ranks, so no far value can carry one."""
-    ranks = midranks(rows.values(features))
     trend, can_bend = standardise(ranks)[0], has_middle(ranks)
     found = {
         "trend": rows.null.alone(trend[:, None]),
@@ -226,11 +229,11 @@ def _neighbours_agree(ranks: Array, null: Null) -> Array:
     return np.maximum(ndtr(-total / np.sqrt(variance + 1e-300)), 1e-300)
 
 
-def _products(rows: _Rows, blocks: Blocks) -> Array:
+def _products(rows: _Rows, blocks: Blocks, ranks: Array) -> Array:
     """Whether each column acts through its product with any other, as two can with no effect of their own."""
     owners = np.array(rows.sample.table.sources)
     is_pair = owners[:, None] != owners
-    p = np.where(is_pair, rows.null.in_pairs(ranked(rows.values(range(len(owners))))), 1.0)
+    p = np.where(is_pair, rows.null.in_pairs(standardise(ranks)[0]), 1.0)
     return np.array([min(p[own].min() * is_pair[own].sum(), 1.0) for own in blocks])
 
 

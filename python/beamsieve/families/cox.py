@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from ..base.arrays import Array
+from ..base.arrays import Array, weighted_gram
 from ..errors import InputError
 from .family import CRITERIA, SURVIVAL, Family
 from .outcome import BaselineHazard, Expansion, Outcome, cox_snell
@@ -125,7 +125,7 @@ class Cox(Outcome):
 
         def information(design: Array) -> Array:
             means = self._at_risk(design * risk) * (np.sqrt(self._share) / denominator)
-            matrix = (design * expected) @ design.T - means @ means.T
+            matrix = weighted_gram(design, expected) - means @ means.T
             # The likelihood ignores the intercept, so pin it.
             matrix[0, 0] += self.n
             return matrix

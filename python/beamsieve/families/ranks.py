@@ -35,21 +35,21 @@ def concordance(
         time, risk, weight = np.append(time, start), np.tile(risk, 2), np.append(weight, -weight)
         is_late, dead = np.append(is_late, np.ones(len(start), bool)), np.append(dead, np.zeros(len(start), bool))
     moment = 2 * np.unique(time, return_inverse=True)[1] + is_late
-    span = moment.max() + 1
-    rank = np.unique(risk, return_inverse=True)[1]
+    order, rank = np.argsort(-moment), np.unique(risk, return_inverse=True)[1]
+    ranks, masses, own_rank, own_weight = rank[order], weight[order], rank[dead], weight[dead]
+    # Each death's span of `ranks`: the later rows, narrowed bit by bit to those that share its rank's leading bits.
+    spans = np.outer([0, 1], len(moment) - np.bincount(moment).cumsum()[moment[dead]])
 
-    def later(key: Array, wanted: Array, among: Array) -> float:
-        """Pairs of a death in `among` and a later row whose `key` is the death's `wanted`."""
-        order = np.argsort(places := key * span + moment)
-        ordered, passed = places[order], np.append(0.0, weight[order].cumsum())
-        first = wanted[among] * span
-        ends = np.searchsorted(ordered, first + span), np.searchsorted(ordered, first + moment[among], "right")
-        return float(weight[among] @ (passed[ends[0]] - passed[ends[1]]))
+    def within(values: Array) -> Array:
+        totals = np.append(0.0, values.cumsum())
+        return totals[spans[1]] - totals[spans[0]]
 
-    pairs = later(0 * rank, 0 * rank, dead)
-    # A lower rank shares the death's leading bits, then has a 0 where the death has a 1.
-    lower = sum(
-        later(rank >> bit, (rank >> bit) - 1, dead & ((rank >> bit) % 2 == 1))
-        for bit in range(int(rank.max()).bit_length())
-    )
-    return (lower + later(rank, rank, dead) / 2) / pairs if pairs > 1e-9 * np.abs(weight).mean() ** 2 else float("nan")
+    pairs, lower = float(own_weight @ within(masses)), 0.0
+    for bit in reversed(range(int(rank.max()).bit_length())):
+        is_low, is_above = ranks & (1 << bit) == 0, own_rank & (1 << bit) > 0
+        lower += (own_weight * is_above) @ within(masses * is_low)
+        lows = np.append(0, is_low.cumsum())
+        spans = np.where(is_above, lows[-1] + spans - lows[spans], lows[spans])
+        ranks, masses = ranks[order := np.argsort(~is_low, kind="stable")], masses[order]
+    tied = own_weight @ within(masses)
+    return float(lower + tied / 2) / pairs if pairs > 1e-9 * np.abs(weight).mean() ** 2 else float("nan")

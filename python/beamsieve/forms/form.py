@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, finite
+from ..base.arrays import Array, finite, to_power
 from ..terms.evaluate import Columns
 from ..terms.operators import OPERATORS, arguments_of
 from ..terms.tree import Call, Column, Product, Sum, Term, as_sum, children, choice, factors_of, reads, split_scale
@@ -139,12 +139,10 @@ def with_slopes(term: Term, columns: Columns) -> tuple[Any, dict[int, Any]]:
     else:
         for base, exponent in term.factors:
             u, own = with_slopes(base, columns)
-            factor = u if exponent == 1 else u**exponent
+            factor = u if exponent == 1 else to_power(u, exponent)
             slopes = {position: slope * factor for position, slope in slopes.items()}
             if own:
-                lever = (
-                    1.0 if exponent == 1 else exponent * (factor * factor if exponent == -1 else u ** (exponent - 1))
-                )
+                lever = 1.0 if exponent == 1 else exponent * to_power(u, exponent - 1)
                 add(own, lever if value is None else value if exponent == 1 else lever * value)
             value = factor if value is None else value * factor
     return np.float64(1.0) if value is None else value, slopes

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..base.arrays import Array, largest
 
-OVERSAMPLING = 8
+LEAST_STEPS = 2  # frequencies tried for each further cycle
+QUICK_LENGTH = 1_024  # a short series gets more, up to a transform of this length
 MOST_CYCLES = 2_000
 
 
@@ -21,6 +22,11 @@ def strongest_frequencies(x: Array, series: Array, count: int) -> Array:
     cycles = min(len(np.unique(x)) // 2, MOST_CYCLES)
     bins = 1 << (6 * cycles).bit_length()  # the transform is quickest on a power of two
     binned = np.bincount(np.rint(place * bins).astype(int), series)
-    power = np.abs(np.fft.rfft(binned, OVERSAMPLING * bins))[: OVERSAMPLING * cycles + 1]
-    peaks = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:])) + 1
-    return peaks[largest(power[peaks], count)] * 2 * np.pi / OVERSAMPLING / width
+    steps = max(LEAST_STEPS, QUICK_LENGTH // bins)
+    heights = np.abs(np.fft.rfft(binned, steps * bins)[: steps * cycles + 1])
+    rises = np.diff(heights)
+    peaks = np.flatnonzero((rises[:-1] > 0) & (rises[1:] <= 0))
+    # A parabola through each peak and its neighbours finds the summit between them.
+    slopes, bends = (rises[peaks] + rises[peaks + 1]) / 2, rises[peaks] - rises[peaks + 1]
+    best = largest(heights[peaks + 1] + slopes**2 / bends / 2, count)
+    return (peaks + 1 + slopes / bends)[best] * 2 * np.pi / steps / width

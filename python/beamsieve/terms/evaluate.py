@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, to_power
 from .operators import OPERATORS, arguments_of
 from .tree import Call, Column, Product, Term
 
@@ -38,7 +38,7 @@ def evaluate(term: Term, columns: Columns, known: dict[Term, Any] | None = None)
                 result = result / values
                 continue
             if exponent != 1:
-                values = values**exponent
+                values = to_power(values, exponent)
             result = values if result is None else result * values
         return np.float64(1.0) if result is None else result
     for part, coefficient in term.parts:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Array
+from ...base.arrays import Array, to_power
 from ...terms.operators import OPERATORS, Operator
 from ...terms.tree import Call, Column, Product, Sum, Term, children
 
@@ -106,7 +106,7 @@ class ParametricEquation:
             value, node.powers = 1.0, []
             for kid, slot in zip(node.kids, node.slots):
                 base, exponent = self._forward(kid, numbers), numbers[slot]
-                node.powers.append(base if exponent == 1 else base**exponent if exponent else np.float64(1))
+                node.powers.append(base if exponent == 1 else to_power(base, exponent) if exponent else np.float64(1))
                 if exponent:
                     value = value * node.powers[-1]
         else:
@@ -143,7 +143,7 @@ class ParametricEquation:
                 if self.adjustable[slot]:
                     slopes[slot] = whole * np.log(np.abs(kid.value) + 1e-300)
                 exponent = numbers[slot]
-                slope: Any = adjoint * exponent * kid.value ** (exponent - 1) if exponent else 0.0
+                slope: Any = adjoint * exponent * to_power(kid.value, exponent - 1) if exponent else 0.0
                 for other in (*node.powers[:index], *node.powers[index + 1 :]):
                     slope = slope * other
                 self._backward(kid, slope, numbers, slopes)

@@ -48,7 +48,12 @@ prediction <- function(..., post = NULL) {
   prediction_module("predict", rlang::exprs(object = object$fit, newdata = new_data, ...), post)
 }
 
-as_limits <- function(found, object) tibble::tibble(.pred_lower = found[, "lwr"], .pred_upper = found[, "upr"])
+as_limits <- function(found, object) {
+  if (any(unlist(lapply(object$spec$method$pred, function(type) type$extras$std_error)))) {
+    refuse("This engine gives limits without standard errors, so leave out {.arg std_error}.", call = NULL)
+  }
+  tibble::tibble(.pred_lower = found[, "lwr"], .pred_upper = found[, "upr"])
+}
 
 # A class that the training rows lack still needs its column.
 as_chances <- function(found, object) {

@@ -50,7 +50,7 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     model = object$model,
     table = pack_table(new_columns(blueprint, newdata, call, "newdata"), nrow(newdata)),
     offset = pack_column(offset %||% total_offset(blueprint, newdata, call), "offset"),
-    times = if (needs_curves) if (is.null(times)) "events" else as_doubles(times),
+    times = switch(type, time = "mean", survival = if (is.null(times)) "events" else as_doubles(times)),
     strata = if (needs_curves) pack_strata(blueprint, newdata, call, strata)
   )
   shape_prediction(object, found, type)

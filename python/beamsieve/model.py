@@ -24,7 +24,7 @@ from .certify.records import (
 from .certify.scope import COLUMNS
 from .errors import ExtrapolationWarning, InputError, LimitError, listing, warn
 from .families.family import Family
-from .families.outcome import BaselineHazard
+from .families.hazard import BaselineHazard
 from .forms.digits import rounded
 from .forms.estimate import Estimate, Quoted
 from .forms.probing import FAR
@@ -305,7 +305,18 @@ class Model:
         """`times` has a row for each row of `linear`, or one for all."""
         assert self.baseline is not None
         times = times if codes is None else np.broadcast_to(times, (len(codes), times.shape[1]))
-        return np.exp(np.minimum(linear[0] - self.baseline.centre, 300))[:, None] * self.baseline.at(times, codes)
+        return self.baseline.risks(linear[0])[:, None] * self.baseline.at(times, codes)
+
+    def mean_time(self, linear: Array, strata: Any = None) -> Array:
+        """Each row's mean time survived, restricted to the last event of the training rows."""
+        assert self.baseline is not None
+        risks, end = self.baseline.risks(linear[0]), max(self.baseline.times)
+        if (codes := self.stratum_codes(strata, len(risks))) is None:
+            return self.baseline.mean_times(risks, end)
+        means = np.full(len(risks), np.nan)
+        for rows, own in self.baseline.by_stratum(codes):
+            means[rows] = own.mean_times(risks[rows], end)
+        return means
 
     def survival(self, linear: Array, times: Array, strata: Any = None) -> Array:
         """(rows, times) probabilities of outlasting each time."""

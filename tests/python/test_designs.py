@@ -93,11 +93,14 @@ def test_coefficients_likelihood_errors_and_residuals_are_rs(design, data, r):
 
 
 @pytest.mark.parametrize("design", ["strata", "start", "both"])
-def test_survival_curves_and_concordance_are_coxphs(design, data, r):
+def test_survival_curves_mean_times_and_concordance_are_coxphs(design, data, r):
     model, y, arguments = fitted_with_judge(design, data, r)
     curves = r("summary(survfit(judge, d[1:6, ]), times = c(4, 9), extend = TRUE)$surv")
     found = model.predict_survival(data[:6], [4, 9], **{name: each[:6] for name, each in arguments.items()})
     np.testing.assert_allclose(found.values.ravel(), np.ravel(curves, order="F"), rtol=1e-6)
+    means = r(f"summary(survfit(judge, d[1:6, ]), rmean = {max(model.model_.event_times)!r})$table[, 'rmean']")
+    found = model.predict_time(data[:6], **{name: each[:6] for name, each in arguments.items()})
+    np.testing.assert_allclose(found, means, rtol=1e-6)
     assert model.score(data, y, **arguments) == pytest.approx(r("concordance(judge)$concordance")[0])
 
 
@@ -263,3 +266,6 @@ def test_curves_need_strata_that_the_fit_had(data):
     with pytest.warns(DataWarning, match="`9, u`"):
         curves = model.predict_survival(data[:2], [3], strata=pd.DataFrame({"site": [9.0, 1.0], "f": "u"}))
     assert curves.isna().values.tolist() == [[True], [False]]
+    with pytest.warns(DataWarning, match="`9, u`"):
+        means = model.predict_time(data[:2], strata=pd.DataFrame({"site": [9.0, 1.0], "f": "u"}))
+    assert np.isnan(means).tolist() == [True, False]

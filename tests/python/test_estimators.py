@@ -117,6 +117,15 @@ def test_too_many_survival_probabilities_are_refused(rng):
     assert model.predict_survival(np.zeros((100_000, 1)), [1, 2]).shape == (100_000, 2)
 
 
+def test_mean_times_are_the_areas_under_the_curves_in_a_batch_of_any_size(rng):
+    X = rng.normal(size=(4000, 1))
+    model = BeamFeatSurvival(max_depth=0).fit(X, (rng.exponential(np.exp(X[:, 0])), np.ones(4000)))
+    curves, means = model.predict_survival(X[:20]), model.predict_time(np.tile(X, (16, 1)))
+    times = curves.columns.to_numpy()
+    np.testing.assert_allclose(means[:20], times[0] + curves.values[:, :-1] @ np.diff(times), rtol=1e-6)
+    assert model.predict_time(X[7:8]) == means[7]
+
+
 def test_an_unknown_keyword_is_named(product_data):
     X, y = product_data
     for function, arguments in [(screen_equation, ("x0",)), (stability_report, (BeamFeatRegressor(),))]:

@@ -13,6 +13,7 @@ test_that("a parsnip fit is the direct fit, with factors and gaps as they are", 
   expect_equal(predict(fit, data)$.pred, predict(direct, data))
   limits <- predict(direct, data[1, ], interval = "prediction", level = 0.8)
   expect_equal(unlist(predict(fit, data[1, ], "pred_int", level = 0.8)), limits[1, 2:3], ignore_attr = TRUE)
+  expect_error(predict(fit, data, "conf_int", std_error = TRUE), "std_error", class = "beamsieve_input_error")
   expect_equal(predict(parsnip::fit_xy(engine(parsnip::linear_reg()), data[1:6], data$y), data)$.pred,
     predict(beamsieve(y ~ ., data), data)
   )

@@ -128,15 +128,14 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
 
 
 def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: Any = None, strata: Any = None) -> Plain:
+    """`times` are those of survival curves, or "events" for the training rows', or "mean" for the mean time instead."""
     linear = model.linear(model.term_values(frame), column_from_r(offset))
     found = {"link": linear.T, "response": model.response(linear)}
-    if times is not None:
-        at_events = isinstance(times, str)
-        times = np.ravel(model.event_times if at_events else times)
+    if isinstance(times, str) and times == "mean":
+        found["time"] = model.mean_time(linear, table_from_r(strata))
+    elif times is not None:
+        times = np.ravel(model.event_times if isinstance(times, str) else times)
         found |= {"times": times, "survival": model.survival(linear, times, table_from_r(strata))}
-        if at_events:
-            # The area under each curve, which is the restricted mean.
-            found["time"] = times[:1].sum() + found["survival"][:, :-1] @ np.diff(times)
     return found
 
 

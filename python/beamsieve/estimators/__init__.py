@@ -467,6 +467,30 @@ class BeamFeatSurvival(EquationEstimator):
         return pd.DataFrame(self._model.survival(self._linear(X, offset), times, strata), index, times, copy=False)
 
     @documented()
+    def predict_time(self, X: Any, *, offset: Any = None, strata: Any = None) -> np.ndarray:
+        """The restricted mean survival time: the area under each curve, up to the last event of the training rows.
+
+        Parameters
+        ----------
+        $new_X
+        $offset
+        $strata
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        $survival
+        >>> low_risk, high_risk = model.predict_time([[1, 1, 3], [5, 5, 3]])
+        >>> bool(low_risk > high_risk)
+        True
+        """
+        refuse_misaligned(X=X, strata=strata)
+        return self._model.mean_time(self._linear(X, offset), strata)
+
+    @documented()
     def score(self, X: Any, y: Any, *, offset: Any = None, strata: Any = None) -> float:
         """Harrell's concordance, over the rows that have an outcome and a risk score, within any `strata`.
 

@@ -9,7 +9,8 @@ from scipy.special import xlogy
 from ..base.arrays import Array, weighted_gram
 from ..errors import InputError
 from .family import CRITERIA, SURVIVAL, Family
-from .outcome import BaselineHazard, Expansion, Outcome, cox_snell
+from .hazard import BaselineHazard
+from .outcome import Expansion, Outcome, cox_snell
 from .ranks import concordance
 
 TIME, EVENT, START, STRATUM = range(4)  # the columns of a target, which may lack the last two

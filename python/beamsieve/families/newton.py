@@ -119,6 +119,10 @@ class Fit:
             score -= (self.residual @ self.design.T) @ loading
         return Entries(loading, size - (overlap * loading).sum(axis=0), size, score)
 
+    def losses(self) -> Array:
+        """The rise in deviance from dropping each term, by the Wald test."""
+        return (self.working_coef**2).sum(axis=0) / self.inverse.diagonal()
+
     def gains(self, entries: Entries) -> Array:
         """The fall in deviance from adding each, by the score test."""
         _, spread, _, score = entries

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..base.arrays import Array, sum_by_group
+from .hazard import BaselineHazard
 
 
 class Coupling(Protocol):
@@ -28,29 +29,6 @@ class Expansion(NamedTuple):
     weight: Array  # curvature of each row
     information: Callable[[Array], Array] | None = None  # where the curvature is not just `weight`
     coupling: Coupling | None = None
-
-
-class BaselineHazard(NamedTuple):
-    """The cumulative hazard at each event time, of a row whose linear predictor is `centre`."""
-
-    times: list[float]
-    cumulative_hazard: list[float]
-    centre: float
-    strata: Sequence[str] = ()  # if there are any, the lists hold one after another
-    sizes: Sequence[int] = ()  # the number of times in each stratum
-
-    def of_stratum(self, place: int) -> BaselineHazard:
-        span = slice(first := sum(self.sizes[:place]), first + self.sizes[place])
-        return BaselineHazard(self.times[span], self.cumulative_hazard[span], self.centre)
-
-    def at(self, times: Array, strata: Array | None = None) -> Array:
-        """The cumulative hazard. With `strata`, each row of `times` has the stratum at that place."""
-        if strata is None:
-            return np.append(0.0, self.cumulative_hazard)[np.searchsorted(self.times, times, side="right")]
-        found = np.full(times.shape, np.nan)
-        for place in np.unique(strata[(strata >= 0) & (strata < len(self.sizes))]).astype(int):
-            found[strata == place] = self.of_stratum(place).at(times[strata == place])
-        return found
 
 
 class Outcome:

@@ -15,7 +15,7 @@ from ..certify.records import Likelihood
 from ..errors import InputError
 from ..families.family import Family
 from ..families.gamma import Gamma
-from ..families.outcome import BaselineHazard
+from ..families.hazard import BaselineHazard
 from ..families.registry import FAMILIES
 from ..forms.digits import rounded
 from ..forms.estimate import Estimate, estimate_of, summary_of_values, term_summary, under_relative_errors

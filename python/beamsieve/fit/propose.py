@@ -21,7 +21,6 @@ from .options import Options, allowed_operators, stream
 SEARCH_ROWS = 4_000
 SEARCH_CELLS = 10_000_000
 GUARD_ROWS = 600
-HELD_OUT_RATE = 0.7  # a search that sees part of the rows pays this share of each price
 
 
 def dimensions_of(options: Options, encoding: Encoding) -> Dimensions | None:
@@ -87,7 +86,6 @@ def propose(
             report=report,
             paid=frozenset(j for term in sample.required for j in reads(term)),
             aliases={Column(first): Column(second) for first, second in encoding.complements().items()},
-            rate=1.0 if searching is units else HELD_OUT_RATE,
             surcharges=surcharges,
         )
         found = search(space, options.max_features, searching is not units)._replace(curves=curves(space, curved))

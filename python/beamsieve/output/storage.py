@@ -15,7 +15,7 @@ from ..base.limits import MAX_MODEL_BYTES
 from ..certify.records import ColumnResult, Likelihood, Prespecified, RequiredEffect, RowCounts, Shortening
 from ..certify.scope import DEPENDENT
 from ..errors import LimitError, ModelFileError
-from ..families.outcome import BaselineHazard
+from ..families.hazard import BaselineHazard
 from ..families.registry import FAMILIES
 from ..fit.options import Options, checked
 from ..forms.estimate import Estimate

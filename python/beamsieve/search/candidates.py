@@ -16,6 +16,7 @@ from .space import PRECISE, Space
 
 EARLY_ROUNDS, EARLY_TERMS = 3, 8
 RUNNERS_UP = 24
+SCREENED_RATE = 0.7  # a search that sees part of the rows pays this share of each price
 # A screen needs many terms that are strong on their own. The forward step has little use for them.
 SCREENED_LEADERS, SCREENED_BENDS = 24, 30
 LEADERS, BENDS = 6, 8
@@ -44,7 +45,7 @@ class Candidates(NamedTuple):
 def search(space: Space, max_features: int | None, is_screened: bool) -> Candidates:
     """The search's equation, then plain columns and runners-up in order of promise."""
     most = min(max_features or MAX_TERMS, MAX_TERMS, max(space.n // 4, 1))
-    beam = Beam(space, space.outcome, rate=space.rate)
+    beam = Beam(space, space.outcome, rate=SCREENED_RATE if is_screened else 1.0)
     beam.run(EARLY_ROUNDS, min(most, EARLY_TERMS), seeds=power_law(beam))
     # On precise data further rounds would only pile up approximations, so closed forms get their turn first.
     if beam.explained < PRECISE or not space.outcome.quadratic:
@@ -110,9 +111,8 @@ def _rivals(beam: Beam, null: Fit, n_leaders: int) -> tuple[list[Term], list[Ter
         return [], []
     candidates, nats, terms = beam.candidates, beam.outcome.nats, beam.dictionary.terms
     profits = candidates.profits(beam.best, candidates.moves(beam.best))[:, :-1]
-    alone = nats(null.deviance) - nats(
-        null.deviance - np.minimum(null.gains(candidates.entries(Subset([], null, np.inf))), null.deviance)
-    )
+    gains = np.minimum(null.gains(candidates.entries(Subset([], null))), null.deviance)
+    alone = nats(null.deviance) - nats(null.deviance - gains)
     alone -= candidates.prices + candidates.reads @ candidates.fees
     compound = np.array([not isinstance(term, Column) for term in terms])
     has_signal = compound & ((alone > 0) | (profits[0] > -1))

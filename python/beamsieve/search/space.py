@@ -34,7 +34,6 @@ class Space:
     report: Callable[[str], None] = lambda message: None
     paid: frozenset[int] = frozenset()  # features that the required terms read
     aliases: dict[Term, Term] = field(default_factory=dict)  # the preferred one of two equivalent terms
-    rate: float = 1.0  # the share of each price that the search pays
     surcharges: Array | float = 0.0  # nats added to each feature's fee
     _admitted: dict[Term, bool] = field(default_factory=dict)
 

@@ -38,9 +38,7 @@ def room_in(sample: Sample) -> int:
 
 def bends_of(x: Term, values: Array) -> Iterator[Term]:
     """A few shapes that between them follow most smooth effects. The target plays no part in them."""
-    low, lower, middle, upper, high = np.interp(
-        QUANTILES * (len(values) - 1), np.arange(len(values)), np.sort(values)
-    ).tolist()
+    low, lower, middle, upper, high = np.quantile(np.sort(values), QUANTILES).tolist()  # sorting is quicker
     yield power(affine(x, 1.0, -middle), 2)
     if low < middle < high:
         yield piece(x, low, middle, high)

@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Array, has_middle, row_dots, standardise, sum_by_group
 from ..families.newton import Fit, fit_model
 from ..rows.sample import Sample
-from ..terms.complexity import TERM_RATE, WILD_PRICE, excess_tails, feature_fee, incidence, price
+from ..terms.complexity import TERM_RATE, WILD_PRICE, digits_price, excess_tails, feature_fee, incidence, price
 from ..terms.tree import Column, Term, reads
 from .subsets import MANY_TERMS, CandidateSet, Subset
 
@@ -32,8 +32,7 @@ def priced(sample: Sample, terms: Sequence[Term], hint: Sequence[Term], penalty:
     read, features = incidence(terms, frozenset(j for term in sample.required for j in reads(term)))
     rough = sample.fit(hint[:MANY_TERMS])
     fee, effects = feature_fee(len(sample.table.sources)), _design_effects(sample, values, rough)
-    # The more precise the data, the more digits each coefficient takes to state.
-    digits = -np.log(np.clip(1 - sample.explained(rough), 1e-6, 1)) / 2
+    digits = digits_price(1 - sample.explained(rough))
     # A form of heavy-tailed columns pays only for what it adds to their tails.
     own = {term: tail for term, tail in zip(terms, tails) if isinstance(term, Column)}
     inherited = [1.0 if term in own else max(own.get(Column(j), 1.0) for j in reads(term)) for term in terms]
@@ -78,8 +77,7 @@ def unearned(sample: Sample, terms: Sequence[Term], candidates: CandidateSet, su
     places = len(sample.base) + np.array(ornate)
     shares = (fit.inverse[places] @ fit.design) ** 2 * fit.at.weight
     rows = shares.sum(axis=1) ** 2 / (row_dots(shares, shares) + 1e-300) + 1e-300
-    falls = (fit.working_coef[:, places] ** 2).sum(axis=0) / fit.inverse.diagonal()[places]
-    evidence = rows / 2 * np.log1p(2 * falls * outcome.nats_slope(fit.at.deviance) / rows)
+    evidence = rows / 2 * np.log1p(2 * fit.losses()[places] * outcome.nats_slope(fit.at.deviance) / rows)
     refund = candidates.prices.min() + outcome.outputs  # about a plain column's
     members = np.array(subset.members)[ornate]
     # Terms that all but cancel on these rows can differ by any amount between them.

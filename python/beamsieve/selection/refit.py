@@ -87,7 +87,7 @@ def _ridged(fit: Fit, n_free: int) -> Fit | None:
     if len(design) <= n_free + 1 or outcome.n > MAX_SHRUNK_ROWS:
         return None
     slope = outcome.nats_slope(fit.at.deviance)
-    evidence = slope * (fit.working_coef**2).sum(axis=0) / fit.inverse.diagonal() / outcome.outputs
+    evidence = slope * fit.losses() / outcome.outputs
     if evidence[n_free:].min() > FIRM and slope * (fit.held_out_deviance - fit.at.deviance) < 2 * fit.coef.size:
         return None
     ridged = ridge_fit(fit_model(outcome, design[:n_free]), design[n_free:]).fit

@@ -52,11 +52,16 @@ def _descend(candidates: CandidateSet, current: Subset, most: int) -> Subset:
     return current
 
 
+def _among(rows: Sequence[int], subset: Subset) -> Subset:
+    """A subset of the candidates restricted to `rows`, as one of all the candidates."""
+    return replace(subset, members=[rows[member] for member in subset.members])
+
+
 def _descend_among(candidates: CandidateSet, rows: Sequence[int], current: Subset, most: int) -> Subset:
     """Using only the members and `rows`."""
     rows = list(dict.fromkeys([*current.members, *rows]))
     found = _descend(candidates.restricted(rows), replace(current, members=[*range(len(current.members))]), most)
-    return replace(found, members=[rows[member] for member in found.members])
+    return _among(rows, found)
 
 
 def improve(candidates: CandidateSet, current: Subset, most: int, is_thorough: bool = True) -> Subset:
@@ -83,5 +88,5 @@ def plainer(candidates: CandidateSet, current: Subset, is_plain: Sequence[bool],
     start = improve(part, part.subset([]), min(most, len(current.members) + 2))
     if start.cost > current.cost + HOPELESS:
         return current
-    found = improve(candidates, Subset([rows[member] for member in start.members], start.fit, start.cost), most)
+    found = improve(candidates, _among(rows, start), most)
     return found if found.cost < current.cost else current

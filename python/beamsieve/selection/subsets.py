@@ -36,7 +36,7 @@ def least_gain(
 class Subset:
     members: list[int]
     fit: Fit
-    cost: float  # nats: leave-one-out misfit plus price
+    cost: float = np.inf  # nats, once it has been priced: leave-one-out misfit plus price
 
 
 class Moves(NamedTuple):
@@ -128,7 +128,7 @@ class CandidateSet:
         falls = _falls(score, spread, size, current.fit.ridge, None if self.signs is None else self.signs[among])
         best = int(falls.argmax())
         members = [*current.members, among[best]]
-        return Subset(members, self._fit(members, current), np.inf) if np.isfinite(falls[best]) else None
+        return Subset(members, self._fit(members, current)) if np.isfinite(falls[best]) else None
 
     def restricted(self, rows: Sequence[int]) -> "CandidateSet":
         rows = list(rows)

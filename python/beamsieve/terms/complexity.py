@@ -38,6 +38,11 @@ def constant_price(constant: float) -> float:
     return 0.0 if abs(constant) in (0, 1) else 2.0 if abs(constant) in SIMPLE_NUMBERS else FREE_PRICE
 
 
+def digits_price(unexplained: float) -> float:
+    """The more precise the data, the more digits each coefficient takes to state."""
+    return -math.log(min(max(unexplained, 1e-6), 1.0)) / 2
+
+
 def _factor_price(base: Term, exponent: float) -> float:
     # Fitting a parabola's vertex is no more than adding the linear term.
     if exponent == 2 and isinstance(base, Sum) and len(base.parts) == 1 and isinstance(base.parts[0][0], Column):

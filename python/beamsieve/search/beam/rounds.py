@@ -46,7 +46,7 @@ class Beam:
         self._tried_plainer: list[Term] = []
         self.rounds, self.is_done = 0, False
         self.null = fit_model(outcome, space.base)
-        self.best = Subset([], self.null, np.inf)
+        self.best = Subset([], self.null)
         self.candidates: CandidateSet = self.dictionary.priced(outcome, self.rate)
 
     @property

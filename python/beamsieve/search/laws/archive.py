@@ -5,22 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Array
 from ...families.newton import solve
 from ...terms.complexity import is_plain, price
 from ...terms.tree import Column, Term, reads
 from ..space import Space
 from .algebra import loosen, tidy_terms
-from .constants import Target, descend, rounded, snap, solve_outer, unsnapped
+from .constants import Solved, Target, descend, rounded, snap, solve_outer, unsnapped
 from .parametric import ParametricEquation
 
 
 class Law(NamedTuple):
     terms: tuple[Term, ...]
     cost: float
-    rss: float
-    residual: Array
+    fit: Solved
     has_constants: bool = False  # that are not simple
+
+
+def _no_law(target: Target) -> Law:
+    nothing = Solved(np.empty(0), np.empty(0), np.empty((0, target.n)), target.response, target.total)
+    return Law((), float(target.nats(target.total)), nothing)
 
 
 class Archive:
@@ -30,7 +33,7 @@ class Archive:
         self.space, self.target = space, target
         self.positive: list[Column] = []
         self.found: dict[tuple[Term, ...], Law] = {}
-        self.rival = self._keep(rival) or Law((), float(target.nats(target.total)), target.total, target.response)
+        self.rival = self._keep(rival) or _no_law(target)
         self.found[self.rival.terms] = self.rival
 
     @property
@@ -39,7 +42,7 @@ class Archive:
 
     @property
     def noise(self) -> float:
-        return float(np.sqrt(min(law.rss for law in self.found.values()) / self.target.n))
+        return float(np.sqrt(min(law.fit.rss for law in self.found.values()) / self.target.n))
 
     def _keep(self, terms: Sequence[Term]) -> Law | None:
         """Record the equation if the options and the domains allow it."""
@@ -50,9 +53,7 @@ class Archive:
             return None
         features = {j for term in terms for j in reads(term)} - self.space.paid
         cost = sum(price(term) + 1 for term in terms) + self.space.fee(features)
-        law = Law(
-            tuple(terms), float(self.target.nats(at.rss)) + cost, at.rss, at.residual, bool(unsnapped(equation).any())
-        )
+        law = Law(tuple(terms), float(self.target.nats(at.rss)) + cost, at, bool(unsnapped(equation).any()))
         self.found[law.terms] = law
         return law
 
@@ -113,9 +114,7 @@ class Archive:
         """The other terms, if one gains less than `rate` times its price and `surcharge` nats."""
         if len(law.terms) < 2:
             return None
-        equation = ParametricEquation(law.terms, self.target.columns)
-        if (at := solve_outer(equation, self.target, equation.start)) is None:
-            return None
+        at = law.fit
         inverse = solve(at.span @ at.span.T, np.eye(len(at.span)))
         losses = (inverse @ at.span @ self.target.response) ** 2 / np.diag(inverse)
         gains = self.target.nats(at.rss + losses) - self.target.nats(at.rss)

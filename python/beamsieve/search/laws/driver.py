@@ -5,7 +5,7 @@ import numpy as np
 from ...base.arrays import standardise
 from ...families.newton import fit_model
 from ...selection.subsets import FEW_TERMS
-from ...terms.complexity import TERM_RATE
+from ...terms.complexity import TERM_RATE, digits_price
 from ...terms.evaluate import evaluate_all
 from ...terms.tree import Column, Term, reads
 from ..beam.rounds import Beam
@@ -82,7 +82,7 @@ class LawSearch(Archive):
         # Off the Gaussian scale the target is only a local approximation, too rough to tell forms apart.
         if not self.features or not self.space.outcome.quadratic:
             return self.ranked
-        additions = Additions(self.space, self.target.columns, self.features, 60, self.ranked[0].residual)
+        additions = Additions(self.space, self.target.columns, self.features, 60, self.ranked[0].fit.residual)
         if not self._is_settled(additions):
             self.refine([[LogFit(self.target, self.features, 0.0, self.noise).seed()]])
             if not self._is_settled(additions):
@@ -92,7 +92,7 @@ class LawSearch(Archive):
         return self.ranked
 
     def _search_widely(self) -> None:
-        additions = Additions(self.space, self.target.columns, self.features, 900, self.ranked[0].residual)
+        additions = Additions(self.space, self.target.columns, self.features, 900, self.ranked[0].fit.residual)
         atoms = law_atoms(self.space, self.features)
         stages = {
             "factor scan": lambda: self._scan_factors(0.0, additions),
@@ -155,9 +155,8 @@ class LawSearch(Archive):
         """Whether the best equation leaves nothing to explain and could hardly be shorter."""
         if (best := self.ranked[0]).has_constants:
             return False
-        digits = -np.log(max(self._unexplained, 1e-6)) / 2
         # A faint term is chance, which the forward step will drop, and no sign of a missed form.
-        firm = self.without_weakest(best, TERM_RATE, 1 + digits) or best.terms
+        firm = self.without_weakest(best, TERM_RATE, 1 + digits_price(self._unexplained)) or best.terms
         occurrences = [j for term in firm for j in reads(term)]
         repeats = len(occurrences) - len(set(occurrences))
         if repeats > (2 if confirmed else 0):
@@ -186,7 +185,7 @@ class LawSearch(Archive):
         """Whether nearby rows have like residuals, as they do when a smooth pattern remains."""
         if not 0 < len(self.features) <= NEIGHBOUR_FEATURES:
             return False
-        residual = law.residual
+        residual = law.fit.residual
         points = standardise(self.space.rows[self.features, :NEIGHBOUR_ROWS])[0].astype(np.float32)
         halved = (points**2).sum(axis=0, keepdims=True) / 2
         closeness = np.concatenate([points, -np.ones_like(halved)]).T @ np.concatenate([points, halved])

@@ -100,6 +100,7 @@ def test_the_held_out_test_is_calibrated_when_a_column_sets_only_the_variance():
     + [("gaussian", "partial null, correlated columns"), ("binomial", "rare class"), ("cox", "12 groups")],
     ids=" / ".join,
 )
+@pytest.mark.simulation
 def test_false_discovery_rate_and_empty_models(cell):
     result = calibration.study(calibration.column_errors, [cell], fits=80).iloc[0]
     assert result["fdr", "mean"] <= 0.1 and result["claimed", "mean"] > 0.95

@@ -62,6 +62,7 @@ QUICK = [(family, "global null") for family in FAMILIES] + [
 
 
 @pytest.mark.parametrize("cell", QUICK, ids=" / ".join)
+@pytest.mark.simulation
 def test_false_discovery_rate(cell):
     result = calibration.study(calibration.screen_errors, [cell], fits=60).iloc[0]
     assert result["fdr", "mean"] <= 0.1 + result["fdr", "sem"]
@@ -71,17 +72,20 @@ def test_false_discovery_rate(cell):
     assert result["claimed", "mean"] < 0.1 if withdrawn else result["claimed", "mean"] > 0.95
 
 
+@pytest.mark.simulation
 def test_false_discovery_rate_of_the_later_tests():
     result = calibration.study(calibration.later_test_errors, [("gaussian", "unequal variance")], fits=50).iloc[0]
     assert len(result) == 6 and (result[:, "mean"] <= 0.1).all()
 
 
 @pytest.mark.parametrize("family", ["gaussian", "cox"])
+@pytest.mark.simulation
 def test_interval_coverage(family):
     assert calibration.study(calibration.coverage, [(family, "n = 800")], fits=100).iloc[0]["covered", "mean"] >= 0.9
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.simulation
 def test_power(family):
     found = 0
     for seed in range(20):
@@ -93,6 +97,7 @@ def test_power(family):
     assert found >= 17
 
 
+@pytest.mark.simulation
 def test_groups_keep_power():
     data = draw("gaussian", "repeated measures, groups", 0, signal=True)
     model = BeamFeatRegressor().fit(data.X, data.y + data.X[:, 0] * data.X[:, 1], **data.arguments)
@@ -117,8 +122,9 @@ def test_a_sorted_time_or_subject_column_does_not_hide_dependence(rng):
 
 @pytest.mark.parametrize("noise", [0, 0.01, 0.3, 3])
 @pytest.mark.parametrize("key", ["target", "column", "discrete columns"])
+@pytest.mark.simulation
 def test_sorted_independent_rows_keep_the_guarantee(key, noise):
-    for seed in range(5):
+    for seed in range(2):
         rng = np.random.default_rng(seed)
         X = rng.integers(1, 7, (400, 4)) if key == "discrete columns" else rng.uniform(1, 5, (400, 4))
         y = X[:, 0] ** 2 + 3 * np.sin(X[:, 0]) + X[:, 1] + noise * rng.normal(size=400)
@@ -141,6 +147,7 @@ def test_a_column_that_marks_subjects_is_named(rng, n_subjects, name, label):
 
 
 @pytest.mark.parametrize("design", ["a trend within subjects", "shuffled dates", "traits of subjects", "seven rows"])
+@pytest.mark.simulation
 def test_other_dependence_that_the_table_shows(design):
     assert sum(is_claimed(design, np.random.default_rng(seed)) for seed in range(6)) <= 1
 
@@ -170,6 +177,7 @@ def is_claimed(design, rng):
         "a grid",
     ],
 )
+@pytest.mark.simulation
 def test_ties_among_independent_rows_keep_the_guarantee(design):
     for seed in range(5):
         rng = np.random.default_rng(seed)

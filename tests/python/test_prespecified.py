@@ -138,6 +138,7 @@ def test_an_interaction_with_a_level_without_events_has_no_finite_interval(rng):
 @pytest.mark.parametrize(
     ("family", "scenario"), [("gaussian", "dose"), ("gaussian", "curved confounder"), ("cox", "product confounder")]
 )
+@pytest.mark.simulation
 def test_intervals_cover_where_the_equations_own_do_not(family, scenario):
     found = pd.DataFrame([inference.required(family, scenario, 300, seed) for seed in range(60)]).mean()
     assert found["covered"] >= 0.9 and found["covered"] > found["covered by the equation's"]

@@ -157,6 +157,7 @@ def test_an_outer_folds_targets_change_nothing_chosen_in_it(data, rng, response,
     )
 
 
+@pytest.mark.simulation
 def test_pure_noise_scores_at_chance():
     outer, inner = [], []
     for seed in range(15):

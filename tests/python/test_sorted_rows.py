@@ -21,6 +21,7 @@ def is_claimed(family, X, y):
 @pytest.mark.parametrize(
     "key", ["outcome", "roughly outcome", "column", "roughly column", "nested levels", "levels, then outcome"]
 )
+@pytest.mark.simulation
 def test_sorted_independent_rows_keep_the_guarantee(family, key):
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
@@ -42,6 +43,7 @@ def test_sorted_independent_rows_keep_the_guarantee(family, key):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("design", ["fixed levels", "dose grid", "named cells"])
+@pytest.mark.simulation
 def test_replicates_of_fixed_levels_keep_the_guarantee(family, design):
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
@@ -60,6 +62,7 @@ def test_replicates_of_fixed_levels_keep_the_guarantee(family, design):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("scenario", ["random walks", "repeated measures", "shuffled, with a subject column"])
 @pytest.mark.parametrize("signal", [False, True])
+@pytest.mark.simulation
 def test_dependent_rows_lose_the_guarantee(family, scenario, signal):
     for seed in SEEDS:
         assert not is_claimed(family, *draw(family, scenario, seed, signal)[:2])
@@ -67,6 +70,7 @@ def test_dependent_rows_lose_the_guarantee(family, scenario, signal):
 
 @pytest.mark.parametrize("n", [40, 100])
 @pytest.mark.parametrize(("memory", "drift"), [(1, 0), (1, 0.5), (0.85, 0)])
+@pytest.mark.simulation
 def test_short_time_series_lose_the_guarantee(n, memory, drift):
     for seed in SEEDS:
         series = lfilter([1], [1, -memory], np.random.default_rng(seed).normal(drift, 1, (n, 5)), axis=0)
@@ -102,6 +106,7 @@ def test_rows_without_a_date_are_no_run_in_time(rng):
     assert BeamFeatRegressor().fit(X, y).fdr_controlled_
 
 
+@pytest.mark.simulation
 def test_walks_that_drift_upwards_lose_the_guarantee():
     walks = ((1 + 0.5 * np.random.default_rng(seed).normal(size=(100, 4))).cumsum(axis=0) for seed in range(10))
     assert sum(BeamFeatRegressor().fit(walk[:, :3], walk[:, 3]).fdr_controlled_ for walk in walks) <= 1
@@ -109,6 +114,7 @@ def test_walks_that_drift_upwards_lose_the_guarantee():
 
 @pytest.mark.parametrize("n", [25, 200])
 @pytest.mark.parametrize("curve", ["np.sin(2 * x)", "np.exp(-((x - 4) ** 2))", "x / (x + 0.4)", "x**2"])
+@pytest.mark.simulation
 def test_a_curve_on_a_grid_is_no_drift(rng, curve, n):
     x = np.linspace(0.1, 10, n)
     y = eval(curve, {"np": np, "x": x})

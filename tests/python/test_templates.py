@@ -173,11 +173,13 @@ def test_classes_have_no_errors_to_choose(puromycin):
 
 
 @pytest.mark.parametrize("law", ["saturation", "power"])
+@pytest.mark.simulation
 def test_intervals_cover(law):
     rates = pd.DataFrame([coverage(True, "stated", law, 12, seed) for seed in range(150)]).mean()
     assert rates[["constants", "means", "new rows"]].between(0.91, 0.985).all()
 
 
+@pytest.mark.simulation
 def test_mild_relative_errors_keep_least_squares_and_still_cover():
     rates = pd.DataFrame([coverage(True, "auto", "power", 12, seed) for seed in range(120)]).mean()
     assert rates[["constants", "new rows"]].between(0.9, 0.99).all()

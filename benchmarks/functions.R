@@ -21,6 +21,7 @@ tasks <- alist(
   predict = list(predict(fit, data), predict(classifier, data, "prob"), augment(fit, newdata = data)),
   intervals = predict(fit, data, interval = "prediction"),
   `survival curves` = predict(cox, data, "survival", times = c(0.5, 1, 2)),
+  `mean survival times` = predict(cox, data, "time"),
   `residuals and score` = list(residuals(fit), logLik(cox), glance(fit)),
   `summary and rivals` = list(summary(fit), tidy(fit), equations(fit), select_equation(fit, 1)),
   export = list(latex(fit), to_python(fit), to_r(fit)),

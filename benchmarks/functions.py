@@ -46,6 +46,7 @@ def tasks(n_rows: int, n_columns: int, path: Path) -> dict[str, Callable[[], obj
         "predict": lambda: (model.predict(X), classifier.predict_proba(X), transformer.transform(X)),
         "intervals": lambda: model.predict_interval(X),
         "survival curves": lambda: cox.predict_survival(X, [0.5, 1, 2]),
+        "mean survival times": lambda: cox.predict_time(X),
         "residuals and score": lambda: (model.residuals(X, y), cox.score(X, survival)),
         "summary and rivals": lambda: (str(model.summary()), model.equation(), model.equations(), model.select(0)),
         "export": lambda: (model.latex(), model.to_python(), model.to_r(), model.to_sympy(), model.r_terms()),

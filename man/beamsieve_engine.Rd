@@ -31,8 +31,8 @@ are relative. \code{extract_fit_engine()} gives the \code{\link[=beamsieve]{beam
 }
 
 
-\code{"raw"} passes its \code{opts} to \code{\link[=predict.beamsieve]{predict.beamsieve()}}. tidymodels resamples or augments a survival model only if the
-censored package is installed.
+Intervals come without \code{std_error}. \code{"raw"} passes its \code{opts} to \code{\link[=predict.beamsieve]{predict.beamsieve()}}. tidymodels resamples or
+augments a survival model only if the censored package is installed.
 }
 \examples{
 \dontshow{if (nzchar(Sys.getenv("RETICULATE_PYTHON")) && rlang::is_installed("parsnip")) withAutoprint(\{ # examplesIf}

@@ -15,8 +15,8 @@
 #' | `logistic_reg()`, `multinom_reg()` | `"class"`, `"prob"` |
 #' | `proportional_hazards()` | `"time"`, `"survival"`, `"linear_pred"` (rising with survival if `increasing`) |
 #'
-#' `"raw"` passes its `opts` to [predict.beamsieve()]. tidymodels resamples or augments a survival model only if the
-#' censored package is installed.
+#' Intervals come without `std_error`. `"raw"` passes its `opts` to [predict.beamsieve()]. tidymodels resamples or
+#' augments a survival model only if the censored package is installed.
 #'
 #' @param formula,data,...,groups As in [beamsieve()]. parsnip passes these.
 #' @param weights Integers for frequencies, or doubles for relative weights.

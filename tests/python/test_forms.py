@@ -5,6 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from beamsieve.base.arrays import to_power
 from beamsieve.forms.form import Constant, Form, leaf, raised
 from beamsieve.forms.spectrum import strongest_frequencies
 from beamsieve.search.curves.shapes import shapes
@@ -56,3 +57,17 @@ def test_so_does_every_shape():
 def test_the_strongest_frequency_on_uneven_rows(rng, frequency):
     x = rng.uniform(0, 20, 400)
     assert strongest_frequencies(x, x + np.sin(frequency * x), 1)[0] == pytest.approx(frequency, abs=0.05)
+
+
+@given(st.floats(3, 240), st.floats(0, 6))
+def test_a_frequency_between_the_steps_of_a_long_periodogram(cycles, phase):
+    x = np.linspace(0, 1, 1000)
+    found = strongest_frequencies(x, np.sin(2 * np.pi * cycles * x + phase), 1)[0] / 2 / np.pi
+    assert found == pytest.approx(cycles, abs=0.15)
+
+
+@pytest.mark.parametrize("exponent", np.arange(-4.5, 5, 0.5).tolist())
+def test_powers_by_multiplying_are_numpys(exponent):
+    values = np.array([-2.5, -1e-200, 0.0, 1e-200, 1e-30, 0.3, 7.0, 1e30, 1e200, np.inf, np.nan])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(to_power(values, exponent), np.power(values, exponent), rtol=1e-15)

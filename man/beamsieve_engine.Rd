@@ -22,7 +22,8 @@ Loading beamsieve adds the engine \code{"beamsieve"} to parsnip's \code{linear_r
 A model's \code{penalty} is \code{parsimony_penalty}, which multiplies the price of every term and is 1 by default. Give any
 other option of \code{\link[=beamsieve]{beamsieve()}} to \code{set_engine()}. \code{groups} names a column, which a workflow must pass on as a
 predictor. Factors and missing values need no recipe. A frequency weight repeats its row, and importance weights
-are relative. \code{extract_fit_engine()} gives the \code{\link[=beamsieve]{beamsieve()}} fit.\tabular{ll}{
+are relative. A formula with \code{strata()} goes in \code{add_model()}, beside \code{add_variables()}. \code{extract_fit_engine()} gives
+the \code{\link[=beamsieve]{beamsieve()}} fit.\tabular{ll}{
    Model \tab Types of prediction \cr
    \code{linear_reg()} \tab \code{"numeric"}, \code{"conf_int"}, and without importance weights \code{"pred_int"} \cr
    \code{poisson_reg()} \tab \code{"numeric"}, \code{"conf_int"} \cr

@@ -31,11 +31,12 @@
 \item{type}{\code{"response"}: the mean, the probability of the second of two classes, or a Cox model's log relative
 hazard. \code{"link"} (or \code{"lp"}): the value of the equation. For a classifier, \code{"class"} (its default) or \code{"prob"},
 a column for each class. For a Cox model, \code{"risk"}, the relative hazard, \code{"survival"}, a column for each of
-\code{times}, or \code{"time"}, the mean time survived up to the training data's last event.
+\code{times}, or \code{"time"}, the restricted mean survival time.
 For residuals: \code{"response"} (the default), \code{"deviance"}, \code{"pearson"} or \code{"working"}, as for \code{\link[=glm]{glm()}}; for a Cox
 model \code{"martingale"} (the default), \code{"deviance"}, \code{"score"} or \code{"schoenfeld"}.}
 
-\item{times}{Times for \code{type = "survival"}; by default the training data's event times.}
+\item{times}{Times for \code{type = "survival"}; by default the training data's event times. For \code{"time"}, the one time
+that the mean is restricted to; by default the last of those. Beyond it, curves stay level.}
 
 \item{offset}{The offset of the new rows, for a loaded model; by default their column \code{offset} or the log
 of \code{exposure}. A fit with \code{offset()} computes its own.}

@@ -38,7 +38,9 @@ read_family <- function(family, response, call) {
   if (is_survival != (known$targets[[family]] == "survival") || !is_known) {
     times <- "{.code Surv(time, status)} or {.code Surv(start, stop, status)}"
     problem <- "{.arg family} {.val {known$defaults[['survival']]}} goes with right-censored times: "
-    refuse(paste0(problem, times, "."), call)
+    is_multistate <- is_survival && attr(response, "type") %in% c("mright", "mcounting")
+    hint <- if (is_multistate) "A factor as the status gives several states. Compare it with the event's level."
+    refuse(c(paste0(problem, times, "."), i = hint), call)
   }
   family
 }

@@ -92,10 +92,14 @@ pack_strata <- function(blueprint, data, call, given = NULL) {
   parts <- unlist(lapply(blueprint$strata, function(special) as.list(special)[-1]))
   parts <- parts[!rlang::names2(parts) %in% c("shortlabel", "sep")]
   if ("na.group" %in% names(parts)) refuse("{.arg formula} cannot use {.code na.group}. Use {.fn addNA}.", call)
-  columns <- if (is.null(given)) lapply(parts, evaluate_in, data, blueprint$env, call, "data") else data.frame(given)
-  if (length(columns)) {
-    pack_table(stats::setNames(columns, paste("strata", seq_along(columns))), NROW(columns[[1]]), call)
+  if (is.null(given)) {
+    columns <- lapply(parts, evaluate_in, data, blueprint$env, call, "data")
+    is_plain <- all(vapply(parts, is.name, logical(1))) && !anyDuplicated(parts)
+    names(columns) <- if (is_plain) vapply(parts, as.character, "") else paste("strata", seq_along(parts))
+  } else {
+    columns <- as.list(data.frame(given, check.names = FALSE))
   }
+  if (length(columns)) pack_table(columns, NROW(columns[[1]]), call)
 }
 
 total_offset <- function(blueprint, data, call) {

@@ -6,7 +6,8 @@
 #' A model's `penalty` is `parsimony_penalty`, which multiplies the price of every term and is 1 by default. Give any
 #' other option of [beamsieve()] to `set_engine()`. `groups` names a column, which a workflow must pass on as a
 #' predictor. Factors and missing values need no recipe. A frequency weight repeats its row, and importance weights
-#' are relative. `extract_fit_engine()` gives the [beamsieve()] fit.
+#' are relative. A formula with `strata()` goes in `add_model()`, beside `add_variables()`. `extract_fit_engine()` gives
+#' the [beamsieve()] fit.
 #'
 #' | Model | Types of prediction |
 #' | --- | --- |
@@ -27,6 +28,7 @@
 #' predict(fit, trees[1:3, ], type = "pred_int")
 #' @export
 beamsieve_engine <- function(formula, data, ..., weights = NULL, groups = NULL) {
+  refuse_expanded_specials(names(data))
   if (is.integer(weights)) {
     if (anyNA(weights) || sum(as.double(weights)) > most_cases) {
       refuse("Frequency {.arg weights} must not be missing, or count more than {format(most_cases)} cases.")
@@ -39,6 +41,18 @@ beamsieve_engine <- function(formula, data, ..., weights = NULL, groups = NULL) 
 }
 
 most_cases <- 1e7
+
+# A workflow's formula turns these into ordinary columns before any engine sees them.
+refuse_expanded_specials <- function(columns, call = rlang::caller_env()) {
+  special <- grep("^`?((survival::)?(strata|cluster|frailty[.a-z]*|tt)\\(|1 \\|)", columns, value = TRUE)
+  if (length(special)) {
+    refuse(c(
+      "A workflow's {.arg formula} has made {.code {special[1]}} a predictor.",
+      i = "Name subjects or clusters as {.arg groups} in {.fn set_engine}.",
+      i = "For strata, use {.fn add_variables}, and give the formula to {.fn add_model}."
+    ), call)
+  }
+}
 
 utils::globalVariables(c("object", "new_data", "level", "eval_time")) # parsnip supplies these
 

@@ -5,10 +5,11 @@
 #' @param type `"response"`: the mean, the probability of the second of two classes, or a Cox model's log relative
 #'   hazard. `"link"` (or `"lp"`): the value of the equation. For a classifier, `"class"` (its default) or `"prob"`,
 #'   a column for each class. For a Cox model, `"risk"`, the relative hazard, `"survival"`, a column for each of
-#'   `times`, or `"time"`, the mean time survived up to the training data's last event.
+#'   `times`, or `"time"`, the restricted mean survival time.
 #'   For residuals: `"response"` (the default), `"deviance"`, `"pearson"` or `"working"`, as for [glm()]; for a Cox
 #'   model `"martingale"` (the default), `"deviance"`, `"score"` or `"schoenfeld"`.
-#' @param times Times for `type = "survival"`; by default the training data's event times.
+#' @param times Times for `type = "survival"`; by default the training data's event times. For `"time"`, the one time
+#'   that the mean is restricted to; by default the last of those. Beyond it, curves stay level.
 #' @param offset The offset of the new rows, for a loaded model; by default their column `offset` or the log
 #'   of `exposure`. A fit with `offset()` computes its own.
 #' @param strata The strata of the new rows, for the survival curves of a loaded model. A fit with `strata()` computes
@@ -50,7 +51,7 @@ predict.beamsieve <- function(object, newdata = NULL, type = NULL, times = NULL,
     model = object$model,
     table = pack_table(new_columns(blueprint, newdata, call, "newdata"), nrow(newdata)),
     offset = pack_column(offset %||% total_offset(blueprint, newdata, call), "offset"),
-    times = switch(type, time = "mean", survival = if (is.null(times)) "events" else as_doubles(times)),
+    kind = type, times = if (!is.null(times)) as_doubles(times),
     strata = if (needs_curves) pack_strata(blueprint, newdata, call, strata)
   )
   shape_prediction(object, found, type)
@@ -81,9 +82,12 @@ predict_interval <- function(fit, newdata, type, offset, interval, level, weight
 }
 
 check_times <- function(times, type, call = rlang::caller_env()) {
-  if (!is.null(times) && (type != "survival" || !is.numeric(times) || anyNA(times))) {
-    refuse("{.arg times} must be numbers, none missing, and goes with {.code type = \"survival\"}.", call)
+  if (is.null(times)) {
+    return()
   }
+  if (!type %in% c("survival", "time")) refuse("{.arg times} goes with the type {.val survival} or {.val time}.", call)
+  if (!is.numeric(times) || anyNA(times)) refuse("{.arg times} must be numbers, none missing.", call)
+  if (type == "time" && length(times) != 1) refuse("{.arg times} must be one number for a mean time.", call)
 }
 
 new_columns <- function(blueprint, newdata, call, table = "data") {

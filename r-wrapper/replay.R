@@ -77,14 +77,21 @@ replayable_blueprint <- function(blueprint, data, call = rlang::caller_env()) {
   for (part in c("predictors", "offsets")) {
     blueprint[[part]] <- lapply(blueprint[[part]], replayable, data, blueprint$env, call)
   }
+  blueprint$strata <- within_strata(blueprint, replayable, data, blueprint$env, call)
   blueprint
 }
 
-# A fit from format version 1 has its predictors as they were written.
+within_strata <- function(blueprint, change, ...) {
+  changed <- function(part) if (is.call(part)) change(part, ...) else part
+  lapply(blueprint$strata, function(special) as.call(c(special[[1]], lapply(as.list(special)[-1], changed))))
+}
+
+# A fit has its strata as they were written before format version 6, and its predictors too in version 1.
 current_blueprint <- function(fit) {
   blueprint <- fit$blueprint
   if (is.null(blueprint$written) && !is.null(fit$data)) {
     for (part in c("read", "offsets")) blueprint[[part]] <- lapply(blueprint[[part]], pinned, fit$data, blueprint$env)
   }
+  if (!is.null(fit$data)) blueprint$strata <- within_strata(blueprint, pinned, fit$data, blueprint$env)
   blueprint
 }

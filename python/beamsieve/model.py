@@ -122,6 +122,7 @@ class Model:
     baseline: BaselineHazard | None = None
     front: Sequence[Estimate] = ()  # the simplest first; none for several outputs, or before format version 4
     chosen: int = 0
+    strata_columns: Sequence[str] = ()  # their names, if several made the strata; not kept before format version 6
 
     @property
     def estimate(self) -> Estimate | None:
@@ -284,7 +285,7 @@ class Model:
         if (strata is None) == bool(self.strata):
             problem = "with `strata`, so these rows need them too" if self.strata else "without `strata`"
             raise InputError(f"The model was fitted {problem}.", "strata")
-        return None if strata is None else read_strata(strata, n_rows, self.strata)[0]
+        return None if strata is None else read_strata(strata, n_rows, self.strata, self.strata_columns).codes
 
     def read_target(self, y: Any, n_rows: int, strata: Any = None, allows_other_classes: bool = False) -> Array:
         """The target of other rows as the likelihood takes it, NaN where it is missing."""
@@ -307,10 +308,10 @@ class Model:
         times = times if codes is None else np.broadcast_to(times, (len(codes), times.shape[1]))
         return self.baseline.risks(linear[0])[:, None] * self.baseline.at(times, codes)
 
-    def mean_time(self, linear: Array, strata: Any = None) -> Array:
-        """Each row's mean time survived, restricted to the last event of the training rows."""
+    def mean_time(self, linear: Array, horizon: float | None = None, strata: Any = None) -> Array:
+        """Each row's mean time survived up to `horizon`, by default the last event of the training rows."""
         assert self.baseline is not None
-        risks, end = self.baseline.risks(linear[0]), max(self.baseline.times)
+        risks, end = self.baseline.risks(linear[0]), max(self.baseline.times) if horizon is None else horizon
         if (codes := self.stratum_codes(strata, len(risks))) is None:
             return self.baseline.mean_times(risks, end)
         means = np.full(len(risks), np.nan)

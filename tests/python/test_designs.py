@@ -98,9 +98,14 @@ def test_survival_curves_mean_times_and_concordance_are_coxphs(design, data, r):
     curves = r("summary(survfit(judge, d[1:6, ]), times = c(4, 9), extend = TRUE)$surv")
     found = model.predict_survival(data[:6], [4, 9], **{name: each[:6] for name, each in arguments.items()})
     np.testing.assert_allclose(found.values.ravel(), np.ravel(curves, order="F"), rtol=1e-6)
-    means = r(f"summary(survfit(judge, d[1:6, ]), rmean = {max(model.model_.event_times)!r})$table[, 'rmean']")
-    found = model.predict_time(data[:6], **{name: each[:6] for name, each in arguments.items()})
-    np.testing.assert_allclose(found, means, rtol=1e-6)
+    last = max(model.model_.event_times)
+    for horizon in (None, 4.5, 2 * last):
+        means = r(f"summary(survfit(judge, d[1:6, ]), rmean = {horizon or last!r})$table[, 'rmean']")
+        found = model.predict_time(data[:6], horizon, **{name: each[:6] for name, each in arguments.items()})
+        np.testing.assert_allclose(found, means, rtol=1e-6)
+    if design == "start":
+        weighted = r("concordance(judge$y ~ predict(judge), weights = d$a^2, reverse = TRUE)$concordance")[0]
+        assert model.score(data, y, data["a"] ** 2) == pytest.approx(weighted)
     assert model.score(data, y, **arguments) == pytest.approx(r("concordance(judge)$concordance")[0])
 
 
@@ -269,3 +274,23 @@ def test_curves_need_strata_that_the_fit_had(data):
     with pytest.warns(DataWarning, match="`9, u`"):
         means = model.predict_time(data[:2], strata=pd.DataFrame({"site": [9.0, 1.0], "f": "u"}))
     assert np.isnan(means).tolist() == [True, False]
+
+
+def test_columns_of_strata_are_matched_by_name(data):
+    strata = pd.DataFrame({"sex": data["a"] > data["a"].median(), "arm": data["f"] == "u"})
+    model = BeamFeatSurvival().fit(data[["b"]], (data["stop"], data["status"]), strata=strata)
+    expected = model.predict_time(data, strata=strata)
+    for table in (strata[["arm", "sex"]], data.join(strata), strata.to_numpy(), strata.add_prefix("new ")):
+        assert np.array_equal(pickle.loads(pickle.dumps(model)).predict_time(data, strata=table), expected)
+    with pytest.raises(InputError, match="`strata` lacks `sex`"):
+        model.predict_time(data, strata=strata[["arm"]].assign(gender=strata["sex"]))
+
+
+@pytest.mark.parametrize("level", [-800, 400])
+def test_the_origin_of_an_offset_changes_no_survival_curve(data, level):
+    X, y = data[["a"]], (data["stop"], data["status"])
+    plain, moved = (
+        BeamFeatSurvival().fit(X, y, offset=offset).predict_survival(X, [4], offset=offset)
+        for offset in (data["b"], data["b"] + level)
+    )
+    np.testing.assert_allclose(moved, plain, rtol=1e-8)

@@ -77,3 +77,9 @@ def test_a_classifiers_score_takes_its_offset_and_skips_missing_labels(product_d
     y = pd.Series(X[:, 0] - 3.5 + offset + rng.logistic(size=400) > 0, dtype="boolean").mask(np.arange(400) < 5)
     model = BeamFeatClassifier().fit(X, y, offset=offset)
     assert model.score(X, y, offset=offset) == np.mean(model.predict(X, offset=offset)[5:] == y[5:]) > 0.8
+
+
+def test_no_rows_have_no_score(fitted):
+    model, table, target, _ = fitted
+    with pytest.raises(InputError, match="`y` has no value"):
+        model.score(table[:0], tuple(part[:0] for part in target) if isinstance(target, tuple) else target[:0])

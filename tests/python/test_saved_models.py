@@ -75,6 +75,14 @@ def test_version_5_keeps_its_strata_and_prespecified_effects():
     assert curves[0.5].between(0, 1, "neither").all() and not model.constants_[0]["assumes_form"]
 
 
+def test_version_6_keeps_the_names_of_its_strata():
+    model, expected = beamsieve.load(FIXTURES / "model-v6.json"), (FIXTURES / "models-v6-expected.json").read_text()
+    rows, expected = pd.DataFrame(json.loads(expected)["rows"]), json.loads(expected)["survival"]
+    means = model.predict_time(rows, strata=pd.DataFrame({"ward": [1, 1, 0], "sex": [0, 1, 0]}))
+    assert str(model.summary()) == expected["summary"]
+    np.testing.assert_allclose(means, expected["means"], rtol=1e-12)
+
+
 def test_a_withdrawn_guarantee_keeps_its_reason_from_version_2():
     document = json.loads((FIXTURES / "model-v2.json").read_text())
     document["model"]["evidence"]["scope"] = None
@@ -154,7 +162,7 @@ def test_a_pickle_names_only_the_estimator(fitted):
 
 
 @pytest.mark.parametrize("kind", ["regressor", "classifier", "survival", "transformer"])
-@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5, 6])
 def test_old_pickles_open_and_are_saved_again_without_private_values(version, kind, tmp_path):
     model = pickle.loads((FIXTURES / f"models-v{version}.pickle").read_bytes())[kind]
     expected = json.loads((FIXTURES / f"models-v{version}-expected.json").read_text())

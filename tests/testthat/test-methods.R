@@ -142,7 +142,7 @@ test_that("no fit is worse than its intercept", {
 })
 
 test_that("fits saved by earlier format versions open whole", {
-  for (version in 5:1) {
+  for (version in 6:1) {
     saved <- readRDS(test_path("fixtures", sprintf("fits-v%d.rds", version)))
     for (family in names(saved$fits)) {
       fit <- saved$fits[[family]]

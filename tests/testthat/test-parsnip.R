@@ -87,3 +87,17 @@ test_that("the engine is there whichever package is loaded first, and beamsieve 
   expect_identical(in_new_process(c("library(beamsieve); cat(isNamespaceLoaded('parsnip'))", count)), "FALSE1")
   expect_identical(in_new_process(c("library(parsnip); library(beamsieve)", count)), "1")
 })
+
+test_that("strata and clusters in a workflow do not become predictors", {
+  data <- transform(survival::veteran, outcome = survival::Surv(time, status), id = seq_along(time) %/% 2)
+  model <- engine(parsnip::proportional_hazards())
+  strata <- survival::strata
+  for (term in c("survival::strata(trt)", "survival::cluster(id)", "survival::frailty(id)", "(1 | id)")) {
+    flow <- workflows::workflow(stats::reformulate(c("karno", term), "outcome"), model)
+    expect_error(parsnip::fit(flow, data), "a predictor", class = "beamsieve_input_error")
+  }
+  flow <- workflows::add_variables(workflows::workflow(), outcome, c(karno, trt))
+  flow <- workflows::add_model(flow, model, formula = outcome ~ karno + strata(trt))
+  direct <- beamsieve(outcome ~ karno + strata(trt), data)
+  expect_identical(predict(parsnip::fit(flow, data), data)$.pred_time, predict(direct, data, "time"))
+})

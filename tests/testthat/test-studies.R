@@ -54,6 +54,23 @@ test_that("a stratified fit predicts curves, also once it is loaded", {
   expect_identical(external$scores, validation_report(fit, veteran)$scores)
 })
 
+test_that("a row's stratum depends on neither the other rows nor the order of the columns", {
+  veteran <- survival::veteran
+  fit <- beamsieve(survival::Surv(time, status) ~ karno + survival::strata(age > median(age), trt), veteran)
+  alone <- vapply(1:6, function(row) predict(fit, veteran[row, ], "time", times = 100), 0)
+  expect_identical(alone, predict(fit, type = "time", times = 100)[1:6])
+  judge <- with(veteran, data.frame(time, status, karno, old = age > median(age), trt))
+  strata <- survival::strata
+  cox <- survival::coxph(survival::Surv(time, status) ~ karno + strata(old, trt), judge)
+  means <- summary(survival::survfit(cox, judge[1:6, ]), rmean = 100)$table[, "rmean"]
+  plain <- beamsieve(survival::Surv(time, status) ~ karno + strata(old, trt), judge, max_depth = 0, shrinkage = FALSE)
+  save_model(plain, path <- withr::local_tempfile())
+  found <- predict(load_model(path), judge[1:6, ], "time", times = 100, strata = judge[1:6, c("trt", "old")])
+  expect_equal(found, unname(means), tolerance = 1e-6)
+  expect_error(update(fit, . ~ karno + strata(cut(age, 3))), "own columns", class = "beamsieve_input_error")
+  expect_error(update(fit, survival::Surv(time, factor(status)) ~ .), "factor", class = "beamsieve_input_error")
+})
+
 test_that("a validation prints and draws", {
   fit <- beamsieve(low ~ . - bwt, births, family = binomial, required = "smoke")
   report <- validation_report(fit, n_repeats = 1)

@@ -22,7 +22,8 @@ SHARED = {
     "survival_y": """y : tuple of vectors, or table
     Each row's time, and 1 for an event or 0 for censoring. Or three parts: start, stop and event.""",
     "strata": """strata : vector or table, optional
-    Each row's stratum, which has its own baseline hazard. Several columns give one for each combination.""",
+    Each row's stratum, which has its own baseline hazard. Several columns give one for each combination,
+    and are matched to those of the fit by name if they have its names.""",
     "sample_weight": """sample_weight : vector, optional
     Relative weights of the rows. A row with weight 0 is left out.""",
     "groups": """groups : vector, optional

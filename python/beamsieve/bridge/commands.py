@@ -127,14 +127,17 @@ def _describe(model: Model, saved: str, expressions: Plain | list) -> Plain:
     }
 
 
-def _predictions(model: Model, frame: pd.DataFrame | None, offset: Any, times: Any = None, strata: Any = None) -> Plain:
-    """`times` are those of survival curves, or "events" for the training rows', or "mean" for the mean time instead."""
+def _predictions(
+    model: Model, frame: pd.DataFrame | None, offset: Any, kind: str = "", times: Any = None, strata: Any = None
+) -> Plain:
+    """`times` are those of the curves if the `kind` is "survival", and the horizon if it is "time"."""
     linear = model.linear(model.term_values(frame), column_from_r(offset))
     found = {"link": linear.T, "response": model.response(linear)}
-    if isinstance(times, str) and times == "mean":
-        found["time"] = model.mean_time(linear, table_from_r(strata))
-    elif times is not None:
-        times = np.ravel(model.event_times if isinstance(times, str) else times)
+    if kind == "time":
+        horizon = None if times is None else checks.non_negative("times", np.ravel(times)[0])
+        found["time"] = model.mean_time(linear, horizon, table_from_r(strata))
+    elif kind == "survival":
+        times = np.ravel(model.event_times if times is None else times)
         found |= {"times": times, "survival": model.survival(linear, times, table_from_r(strata))}
     return found
 
@@ -177,8 +180,8 @@ def residuals_of(model: str, rows: Plain, kind: Any) -> Array:
     return residuals(loaded, kind, values, loaded.linear(values, given["offset"]), y, weight, "type")
 
 
-def predict(model: str, table: Plain, offset: Any, times: Any, strata: Any) -> Plain:
-    return _predictions(_loaded(model), table_from_r(table), offset, times, strata)
+def predict(model: str, table: Plain, offset: Any, kind: str, times: Any, strata: Any) -> Plain:
+    return _predictions(_loaded(model), table_from_r(table), offset, kind, times, strata)
 
 
 def predict_interval(model: str, table: Plain, offset: Any, weights: Any, kind: str, level: Any) -> Plain:

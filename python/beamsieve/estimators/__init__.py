@@ -467,12 +467,16 @@ class BeamFeatSurvival(EquationEstimator):
         return pd.DataFrame(self._model.survival(self._linear(X, offset), times, strata), index, times, copy=False)
 
     @documented()
-    def predict_time(self, X: Any, *, offset: Any = None, strata: Any = None) -> np.ndarray:
-        """The restricted mean survival time: the area under each curve, up to the last event of the training rows.
+    def predict_time(
+        self, X: Any, horizon: float | None = None, *, offset: Any = None, strata: Any = None
+    ) -> np.ndarray:
+        """The restricted mean survival time: the area under each row's survival curve.
 
         Parameters
         ----------
         $new_X
+        horizon : float, optional
+            Where the area ends; by default at the last event of the training rows. Beyond that, curves stay level.
         $offset
         $strata
 
@@ -487,17 +491,20 @@ class BeamFeatSurvival(EquationEstimator):
         >>> bool(low_risk > high_risk)
         True
         """
+        if horizon is not None:
+            horizon = checks.non_negative("horizon", horizon)
         refuse_misaligned(X=X, strata=strata)
-        return self._model.mean_time(self._linear(X, offset), strata)
+        return self._model.mean_time(self._linear(X, offset), horizon, strata)
 
     @documented()
-    def score(self, X: Any, y: Any, *, offset: Any = None, strata: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, strata: Any = None) -> float:
         """Harrell's concordance, over the rows that have an outcome and a risk score, within any `strata`.
 
         Parameters
         ----------
         $new_X
         $survival_y
+        $sample_weight
         $offset
         $strata
 
@@ -516,10 +523,10 @@ class BeamFeatSurvival(EquationEstimator):
         outcome = survival_target(y)
         if strata is not None:
             refuse_misaligned(X=X, strata=strata)
-            outcome = with_strata(self._model.family, outcome, read_strata(strata, len(outcome))[0])
-        outcome, risk, _ = self._scored(X, y, None, outcome, risk)
+            outcome = with_strata(self._model.family, outcome, read_strata(strata, len(outcome)).codes)
+        outcome, risk, weight = self._scored(X, y, sample_weight, outcome, risk)
         known = ~np.isnan(risk)
-        return survival_concordance(outcome[known], risk[known])
+        return survival_concordance(outcome[known], risk[known], weight[known])
 
 
 @documented(**_HELP)

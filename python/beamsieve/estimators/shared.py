@@ -23,6 +23,7 @@ from ..output.summary import Summary, summary_of
 from ..table.containers import refuse_misaligned
 from ..table.encoding import Table
 from ..table.read import as_numbers
+from ..table.targets import is_known
 from ..table.training import Training, read_training
 
 Self = TypeVar("Self", bound="EquationEstimator")
@@ -217,7 +218,8 @@ class EquationEstimator(Options, BaseEstimator):
         refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
         n = len(observed)
         weight = np.ones(n) if sample_weight is None else as_numbers("sample_weight", sample_weight, n)
-        known = ~np.isnan(observed.reshape(n, -1)).any(axis=1)
+        if not (known := is_known(observed)).any():
+            raise InputError("`y` has no value to score on.", "y")
         return observed[known], predicted[known], weight[known]
 
     @documented()

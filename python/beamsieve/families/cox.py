@@ -154,7 +154,9 @@ class Cox(Outcome):
         """`strata` has the label of each code."""
         relative, _, denominator = self._risks(eta)
         rows = self._deaths[self._first][::-1]
-        jumps = self._by_tie(self._share / denominator)[::-1] * np.exp(relative - eta[0] - self.offset)[rows]
+        # The typical offset joins the centre, or a large one would put the hazard out of range.
+        centre += (level := float(self.offset.mean()))
+        jumps = self._by_tie(self._share / denominator)[::-1] * np.exp(relative - eta[0] - self.offset + level)[rows]
         if not strata:
             return BaselineHazard(self.y[rows, TIME].tolist(), jumps.cumsum().tolist(), centre)
         sizes = np.bincount(self.y[rows, STRATUM].astype(int), minlength=len(strata))

@@ -46,10 +46,10 @@ class BaselineHazard(NamedTuple):
 
     def mean_times(self, risks: Array, end: float) -> Array:
         """For each relative hazard, the area under its survival curve from time 0 to `end`. There are no strata."""
-        hazards, spans = np.append(0.0, self.cumulative_hazard), np.diff([0.0, *self.times, end])
+        hazards, spans = np.append(0.0, self.cumulative_hazard), np.diff(np.minimum([0.0, *self.times, end], end))
         # Steps of almost the same hazard are merged, or the work would be rows times events.
         steps = np.unique(np.floor(np.log(hazards + 1e-300) / MERGED_HAZARDS), return_inverse=True)[1]
         areas, spans = np.bincount(steps, hazards * spans), np.bincount(steps, spans)
-        hazards = areas / np.where(spans == 0, np.inf, spans)
+        hazards, spans = areas[spans > 0] / spans[spans > 0], spans[spans > 0]
         blocks = np.array_split(risks, len(risks) * len(spans) // BLOCK_CELLS + 1)
         return np.concatenate([(np.exp(-block[:, None] * hazards) * spans).sum(axis=1) for block in blocks])

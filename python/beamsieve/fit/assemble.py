@@ -149,6 +149,7 @@ def _assemble(result: Result, training: Training, options: Options, target: str)
         },
         classes=training.classes,
         offset_name=training.offset_name,
+        strata_columns=training.strata_columns,
         front=front,
         chosen=place,
     )

@@ -29,7 +29,7 @@ from ..terms.tree import Call, from_data, nodes, reads, to_data
 from .privacy import mentioning_unread, shareable
 
 FORMAT = "beamsieve-model"
-VERSION = 5
+VERSION = 6
 _SOURCE_KINDS = ("number", "boolean", "factor", "date", "duration")
 
 
@@ -63,6 +63,7 @@ def dumps(model: Model, is_transformer: bool = False, whole: bool = False) -> st
         "intercept": model.intercept.tolist(),
         "offset_name": model.offset_name,
         "baseline": _plain(model.baseline) or {},
+        "strata_columns": model.strata_columns,
         "columns": encoding.sources,
         "features": encoding.features,
         "is_named": encoding.is_named,
@@ -196,6 +197,7 @@ def _model(content: dict) -> Model:
         # Before version 4 no form was kept, so those models have no constants or intervals to give.
         front=[_estimate(each) for each in content.get("front", ())],
         chosen=int(content.get("chosen", 0)),
+        strata_columns=list(map(str, content.get("strata_columns", ()))),
     )
     trees = [*terms, *(estimate.form.tree for estimate in model.front)]
     # Function names are written into exported code, so only known ones may come in.

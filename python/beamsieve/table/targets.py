@@ -1,7 +1,7 @@
 """Reads each kind of target: numbers, classes, survival times and counts of trials."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -127,13 +127,31 @@ def is_known(target: Array) -> Array:
     return ~np.isnan(target if target.ndim == 1 else target.sum(axis=1))
 
 
-def read_strata(strata: Any, n_rows: int, known: Sequence[str] | None = None) -> tuple[Array, list[str]]:
-    """Codes, NaN where missing, and the labels. Several columns give a stratum for each combination.
+class Strata(NamedTuple):
+    codes: Array  # NaN where missing
+    labels: list[str]
+    columns: list[str]  # their names, if there are several
 
-    Labels that are not among the `known` ones come after them.
+
+def _strata_columns(strata: Any, wanted: Sequence[str]) -> tuple[list[Any], list[str]]:
+    """In the order of the `wanted` names or, if the table has none of those, in its own."""
+    if not (np.ndim(strata) == 2 or hasattr(strata, "columns")):
+        return [strata], []
+    frame = read_frame(strata, "strata")
+    names = frame.names if frame.is_named else []
+    if set(names).isdisjoint(wanted):
+        return list(map(frame.column, range(len(frame.names)))), names * (len(names) > 1)
+    if absent := [name for name in wanted if name not in names]:
+        raise InputError(f"`strata` lacks {listing(absent)}, which it had in the fit.", "strata", absent[0])
+    return [frame.column(names.index(name)) for name in wanted], list(wanted)
+
+
+def read_strata(strata: Any, n_rows: int, known: Sequence[str] | None = None, names: Sequence[str] = ()) -> Strata:
+    """Several columns give a stratum for each combination.
+
+    `known` and `names` are the labels and the columns of a fit. Other labels come after those.
     """
-    is_table = np.ndim(strata) == 2 or hasattr(strata, "columns")
-    columns = _parts(strata)[0] if is_table else [strata]
+    columns, names = _strata_columns(strata, names)
     coded = [factor_codes(as_series("strata", column)) for column in columns]
     if not coded or len(coded[0][0]) != n_rows:
         raise InputError(f"`strata` needs a label for each of the {n_rows} rows.", "strata")
@@ -143,7 +161,7 @@ def read_strata(strata: Any, n_rows: int, known: Sequence[str] | None = None) ->
     if unseen := sorted(set(filter(None, texts)) - set(labels)):
         warn(f"`strata` has {listing(unseen)}, which the fit did not, so those rows have no baseline.", DataWarning)
     places = {label: place for place, label in enumerate([*labels, *unseen])}
-    return np.array([places.get(text, np.nan) for text in texts])[codes.ravel()], labels
+    return Strata(np.array([places.get(text, np.nan) for text in texts])[codes.ravel()], labels, names)
 
 
 def with_strata(family: Family, target: Array, codes: Array) -> Array:

@@ -35,6 +35,7 @@ class Training:
     mean_weight: float = 0.0  # of the weights as they were given, if they differ
     n_incomplete: int = 0  # rows dropped for lack of a number
     strata: Sequence[str] = ()  # the label of each code
+    strata_columns: Sequence[str] = ()
 
     def refuse_few_rows(self) -> None:
         _refuse_few_rows(self.outcome.n, MIN_ROWS)
@@ -138,8 +139,9 @@ def read_training(
     groups = read_groups(groups, n)
 
     labels: list[str] = []
+    names: list[str] = []
     if strata is not None:
-        codes, labels = read_strata(strata, n)
+        codes, labels, names = read_strata(strata, n)
         target = with_strata(family, target, codes)
     usable = is_known(target)
     if n and not usable.any():
@@ -178,4 +180,6 @@ def read_training(
         )
     mean_weight = float(weight.mean()) if weight is not None and np.ptp(weight) else 0.0
     outcome = family.outcome(target, weight, offset)
-    return Training(frame, family, outcome, groups, rows, classes, offset_name, mean_weight, strata=labels)
+    return Training(
+        frame, family, outcome, groups, rows, classes, offset_name, mean_weight, strata=labels, strata_columns=names
+    )

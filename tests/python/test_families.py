@@ -84,7 +84,7 @@ def test_cox_with_ties_and_weights_agrees_with_coxph(X, rng, r):
     np.testing.assert_allclose(influence[1:] * weight.mean(), expected, atol=1e-5)
 
 
-@given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 6)), min_size=1, max_size=25))
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 6)), max_size=25))
 def test_concordance_equals_counting_pairs(rows):
     pairs = [
         (risk > other) + (risk == other) / 2
@@ -93,7 +93,7 @@ def test_concordance_equals_counting_pairs(rows):
         if died and (later > time or (later == time and not ended))
     ]
     expected = np.mean(pairs) if pairs else np.nan
-    np.testing.assert_allclose(concordance(*np.array(rows, dtype=float).T), expected)
+    np.testing.assert_allclose(concordance(*np.array(rows, dtype=float).reshape(-1, 3).T), expected)
 
 
 def test_every_form_of_a_survival_target(X, rng):

@@ -79,7 +79,9 @@ def test_a_classifiers_score_takes_its_offset_and_skips_missing_labels(product_d
     assert model.score(X, y, offset=offset) == np.mean(model.predict(X, offset=offset)[5:] == y[5:]) > 0.8
 
 
-def test_no_rows_have_no_score(fitted):
+def test_a_score_refuses_no_rows_and_negative_weights(fitted):
     model, table, target, _ = fitted
     with pytest.raises(InputError, match="`y` has no value"):
         model.score(table[:0], tuple(part[:0] for part in target) if isinstance(target, tuple) else target[:0])
+    with pytest.raises(InputError, match="`sample_weight` must be finite and non-negative"):
+        model.score(table, target, np.linspace(-1, 1, len(table)))

@@ -24,7 +24,7 @@ from ..table.containers import refuse_misaligned
 from ..table.encoding import Table
 from ..table.read import as_numbers
 from ..table.targets import is_known
-from ..table.training import Training, read_training
+from ..table.training import Training, read_training, read_weights
 
 Self = TypeVar("Self", bound="EquationEstimator")
 ATTRIBUTES = """coef_, intercept_ : ndarray
@@ -216,10 +216,9 @@ class EquationEstimator(Options, BaseEstimator):
                 lambda say: f"{say.name('X')} has {len(predicted)} rows but {say.name('y')} has {len(observed)}.", "X"
             )
         refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
-        n = len(observed)
-        weight = np.ones(n) if sample_weight is None else as_numbers("sample_weight", sample_weight, n)
         if not (known := is_known(observed)).any():
             raise InputError("`y` has no value to score on.", "y")
+        weight = np.ones(len(known)) if sample_weight is None else read_weights(sample_weight, known)
         return observed[known], predicted[known], weight[known]
 
     @documented()

@@ -26,6 +26,8 @@ def concordance(
 
     With `start`, a row is compared only with the deaths after that time. A pair's weight is the product of its rows'.
     """
+    if not event.any():
+        return float("nan")
     weight = np.ones(len(time)) if weight is None else weight
     # A censored time outlasts a death at the same time, and tied deaths are not comparable.
     is_late = event == 0

@@ -78,3 +78,19 @@ def test_a_law_that_needs_the_stage(stage):
     model = BeamFeatRegressor().fit(X, law(X) + rng.normal(0, 0.01 * law(X).std(), 1000))
     wider = rng.uniform(0.7, 5.5, (500, 4))
     assert np.quantile(np.abs(model.predict(wider) - law(wider)) / (np.abs(law(wider)) + law(X).std()), 0.9) < 0.005
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_exponents_inside_a_logarithm_are_made_simple(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform([1, 5, 1], [5, 50, 4], (1000, 3))
+    y = X[:, 0] * np.log(X[:, 1] / X[:, 2])
+    assert BeamFeatRegressor().fit(X, y + rng.normal(0, 0.01 * y.std(), 1000)).formulas() == ["(x0 * log(x1 / x2))"]
+
+
+def test_tidying_takes_a_common_power_out_of_a_logarithm():
+    def log_of(first, second):
+        return Call("log", Product(((Column(0), first), (Column(1), second))))
+
+    assert tidy_terms([log_of(0.997, -1.994)], lambda part: True) == [log_of(1.0, -2.0)]
+    assert tidy_terms([log_of(2.0, -2.0)], lambda part: False) == [log_of(2.0, -2.0)]

@@ -43,7 +43,11 @@ def _tidy(term: Term, positive: IsPositive) -> tuple[Term, float]:
     if isinstance(term, Column):
         return term, 1.0
     if isinstance(term, Call):
-        return _tidy_call(term.name, affine(*_tidy(term.argument, positive)))
+        argument = affine(*_tidy(term.argument, positive))
+        is_power = isinstance(argument, Product) and all(positive(base) for base, _ in argument.factors)
+        if term.name == "log" and is_power and argument != ONE:
+            return _log_without_power(argument)
+        return _tidy_call(term.name, argument)
     if isinstance(term, Sum):
         parts = [(*_tidy(part, positive), weight) for part, weight in term.parts if weight]
         return _without_scale(total([(part, scale * weight) for part, scale, weight in parts], term.shift))
@@ -76,6 +80,14 @@ def _tidy_call(name: str, argument: Term) -> tuple[Term, float]:
     if OPERATORS[name].parity and inner.parts[0][1] < 0:
         return Call(name, affine(argument, -1.0)), float(OPERATORS[name].parity)
     return Call(name, argument), 1.0
+
+
+def _log_without_power(argument: Term) -> tuple[Term, float]:
+    """A logarithm's exponents share a scale, which no snap can settle, so the cheapest is taken out."""
+    factors = factors_of(argument)
+    divisors = [1.0, *(abs(exponent) for _, exponent in factors)]
+    options = [(Call("log", product((base, e / d) for base, e in factors)), d) for d in divisors]
+    return min(options, key=lambda option: round(price(option[0]), 6))
 
 
 def _without_scale(term: Term) -> tuple[Term, float]:

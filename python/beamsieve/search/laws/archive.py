@@ -18,7 +18,6 @@ class Law(NamedTuple):
     terms: tuple[Term, ...]
     cost: float
     fit: Solved
-    has_constants: bool = False  # that are not simple
 
 
 def _no_law(target: Target) -> Law:
@@ -53,7 +52,7 @@ class Archive:
             return None
         features = {j for term in terms for j in reads(term)} - self.space.paid
         cost = sum(price(term) + 1 for term in terms) + self.space.fee(features)
-        law = Law(tuple(terms), float(self.target.nats(at.rss)) + cost, at, bool(unsnapped(equation).any()))
+        law = Law(tuple(terms), float(self.target.nats(at.rss)) + cost, at)
         self.found[law.terms] = law
         return law
 

@@ -12,10 +12,11 @@ from ..beam.rounds import Beam
 from ..beam.shortlist import by_spread
 from ..space import EXACTING, LAWFUL, PRECISE, Space
 from .archive import Archive, Law
-from .constants import Target
+from .constants import Target, unsnapped
 from .curves import single_curves
 from .factors import SCAN_ROWS, FactorLibrary, LogFit, monomial
 from .growth import Additions, extensions
+from .parametric import ParametricEquation
 from .sums import law_atoms, linked_sums, plain_sums
 
 MAX_FEATURES = 9
@@ -131,7 +132,7 @@ class LawSearch(Archive):
         for seed in FactorLibrary(self.space, fit).seeds(4):
             leader = self.ranked[0]
             self.refine([[seed]])
-            if self.ranked[0] is not leader and self._is_settled(additions):
+            if self.ranked[0] is not leader and self._is_settled(additions, confirmed=True):
                 return
 
     def _scan_beyond_offset(self, additions: Additions) -> None:
@@ -153,10 +154,11 @@ class LawSearch(Archive):
 
     def _is_settled(self, additions: Additions, confirmed: bool = False) -> bool:
         """Whether the best equation leaves nothing to explain and could hardly be shorter."""
-        if (best := self.ranked[0]).has_constants:
-            return False
+        best = self.ranked[0]
         # A faint term is chance, which the forward step will drop, and no sign of a missed form.
         firm = self.without_weakest(best, TERM_RATE, 1 + digits_price(self._unexplained)) or best.terms
+        if unsnapped(ParametricEquation(firm, self.target.columns)).any():
+            return False
         occurrences = [j for term in firm for j in reads(term)]
         repeats = len(occurrences) - len(set(occurrences))
         if repeats > (2 if confirmed else 0):

@@ -71,6 +71,7 @@ def test_pairs_get_the_paired_t_test(rng):
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, *MORE_FAMILIES])
+@pytest.mark.simulation
 def test_each_test_is_calibrated(family):
     tests, joint = [], []
     for seed in range(200):

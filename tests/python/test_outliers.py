@@ -22,6 +22,7 @@ def test_one_mistyped_value_is_discounted_and_named(column, skewed):
         assert model.discounted_rows_ == ([] if column == "d" else [f"row{seed}"])
 
 
+@pytest.mark.simulation
 def test_a_skewed_target_is_left_alone():
     for seed in range(30):
         rng = np.random.default_rng(seed)
@@ -52,6 +53,7 @@ MARKS = {
 
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("mark", MARKS)
+@pytest.mark.simulation
 def test_rows_that_a_column_accounts_for_stay(mark, count):
     for seed in range(4):
         rng = np.random.default_rng(seed)

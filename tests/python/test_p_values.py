@@ -20,6 +20,7 @@ def assert_calibrated(p_values, least_share=0.6):
 
 @pytest.mark.parametrize(("n", "in_groups"), [(30, False), (200, False), (200, True), (800, False)])
 @pytest.mark.parametrize("family", [*FAMILIES, *MORE_FAMILIES])
+@pytest.mark.simulation
 def test_the_marginal_test(family, n, in_groups):
     p_values, groups = [], np.arange(n) // 5 if in_groups else None
     for seed in range(15):
@@ -33,6 +34,7 @@ def test_the_marginal_test(family, n, in_groups):
 
 
 @pytest.mark.parametrize("n", [60, 800])
+@pytest.mark.simulation
 def test_the_conditional_test_with_unequal_variance(n):
     p_values = []
     for seed in range(150):
@@ -54,16 +56,19 @@ def is_plain_junk(formula):
     return formula[1:].isdigit() and formula != "x0"
 
 
+@pytest.mark.simulation
 def test_a_whole_fit_on_noise():
     reports = [row for model in null_fits(0) for row in model.selection_report_]
     assert_calibrated([row["p_value"] for row in reports if is_plain_junk(row["formula"])])
 
 
+@pytest.mark.simulation
 def test_columns_that_a_fit_tests_both_alone_and_given_its_equation():
     reports = [row for model in null_fits(1) for row in model.selection_report_]
     assert_calibrated([row["p_value"] for row in reports if is_plain_junk(row["formula"])])
 
 
+@pytest.mark.simulation
 def test_the_input_test():
     fits = null_fits(1, input_test=True, max_depth=1, binary_ops=("mul",), unary_ops=())
     assert_calibrated([row["p_value"] for model in fits for row in model.input_report_ if row["column"] != "x0"], 0.5)

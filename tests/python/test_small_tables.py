@@ -67,6 +67,7 @@ def test_survival_falls_as_bilirubin_rises(r, columns):
 
 
 @pytest.mark.parametrize("law", ["4 * np.log(a + 1)", "3 * a / (b + 1)", "20 / (a + 0.5)"])
+@pytest.mark.simulation
 def test_no_term_is_undefined_on_a_count_of_zero(law):
     for seed in range(10):
         rng = np.random.default_rng(seed)

@@ -141,14 +141,15 @@ def test_limits_are_refused(rng):
         BeamFeatRegressor().fit(pd.DataFrame({"code": [f"c{i % 1500}" for i in range(6000)]}), rng.normal(size=6000))
 
 
-@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e30, 1), (1e-30, 1), (1, 1e30), (1, 1e-30), (1e-30, 1e30)])
 @pytest.mark.parametrize("law", [lambda a, b, c: a * b / c + 4 * np.log(c), lambda a, b, c: a**2 * b / (b + c)])
-def test_units_of_measurement_do_not_matter(rng, law, x_unit, y_unit):
+def test_units_of_measurement_do_not_matter(rng, law):
     X = rng.uniform(1, 6, (500, 5))
     y = law(*X.T[:3]) + rng.normal(0, 0.1, 500)
-    plain, scaled = BeamFeatRegressor().fit(X, y), BeamFeatRegressor().fit(X * x_unit, y * y_unit)
-    assert scaled.formulas() == plain.formulas()
-    np.testing.assert_allclose(scaled.predict(X * x_unit) / y_unit, plain.predict(X), atol=1e-8)
+    plain = BeamFeatRegressor().fit(X, y)
+    for x_unit, y_unit in [(1e30, 1), (1e-30, 1), (1, 1e30), (1, 1e-30), (1e-30, 1e30)]:
+        scaled = BeamFeatRegressor().fit(X * x_unit, y * y_unit)
+        assert scaled.formulas() == plain.formulas()
+        np.testing.assert_allclose(scaled.predict(X * x_unit) / y_unit, plain.predict(X), atol=1e-8)
 
 
 @pytest.mark.parametrize(("low", "peak", "high"), [(1990, 2008, 2021), (1.60e9, 1.63e9, 1.70e9)])

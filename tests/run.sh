@@ -45,7 +45,7 @@ check_r() (
   }
   as_cran env NOT_CRAN=true R CMD check --no-vignettes
   grep '^\[ FAIL 0 .* SKIP 0 ' beamsieve.Rcheck/tests/testthat.Rout
-  as_cran without_python R CMD check
+  as_cran without_python _R_CHECK_USE_CODETOOLS_=false R CMD check  # the first check has read the code
   grep '^\[ FAIL 0 .* PASS 0 ' beamsieve.Rcheck/tests/testthat.Rout
 )
 

@@ -33,7 +33,9 @@ def awkward_column(rng, n):
     ][rng.integers(10)]()
 
 
-@pytest.mark.parametrize("seed", range(250))
+@pytest.mark.parametrize(
+    "seed", [*range(60), *(pytest.param(seed, marks=pytest.mark.simulation) for seed in range(60, 250))]
+)
 def test_awkward_fit(seed):
     rng = np.random.default_rng(seed)
     n, family = int(rng.choice([8, 12, 30, 100, 300])), FAMILIES[seed % 5]

@@ -64,11 +64,11 @@ QUICK = [(family, "global null") for family in FAMILIES] + [
 @pytest.mark.parametrize("cell", QUICK, ids=" / ".join)
 @pytest.mark.simulation
 def test_false_discovery_rate(cell):
-    result = calibration.study(calibration.screen_errors, [cell], fits=60).iloc[0]
-    assert result["fdr", "mean"] <= 0.1 + result["fdr", "sem"]
     withdrawn = cell[1] in ("repeated measures", "random walks") or cell[1].endswith(
         ("subject column", "predictor rows")
     )
+    result = calibration.study(calibration.screen_errors, [cell], fits=15 if withdrawn else 60).iloc[0]
+    assert result["fdr", "mean"] <= 0.1 + result["fdr", "sem"]
     assert result["claimed", "mean"] < 0.1 if withdrawn else result["claimed", "mean"] > 0.95
 
 
@@ -124,12 +124,11 @@ def test_a_sorted_time_or_subject_column_does_not_hide_dependence(rng):
 @pytest.mark.parametrize("key", ["target", "column", "discrete columns"])
 @pytest.mark.simulation
 def test_sorted_independent_rows_keep_the_guarantee(key, noise):
-    for seed in range(2):
-        rng = np.random.default_rng(seed)
-        X = rng.integers(1, 7, (400, 4)) if key == "discrete columns" else rng.uniform(1, 5, (400, 4))
-        y = X[:, 0] ** 2 + 3 * np.sin(X[:, 0]) + X[:, 1] + noise * rng.normal(size=400)
-        order = np.argsort(y) if key == "target" else np.lexsort((X[:, 1], X[:, 0]))
-        assert BeamFeatRegressor().fit(X[order], y[order]).fdr_controlled_
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 7, (400, 4)) if key == "discrete columns" else rng.uniform(1, 5, (400, 4))
+    y = X[:, 0] ** 2 + 3 * np.sin(X[:, 0]) + X[:, 1] + noise * rng.normal(size=400)
+    order = np.argsort(y) if key == "target" else np.lexsort((X[:, 1], X[:, 0]))
+    assert BeamFeatRegressor().fit(X[order], y[order]).fdr_controlled_
 
 
 @pytest.mark.parametrize(

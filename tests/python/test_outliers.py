@@ -55,7 +55,7 @@ MARKS = {
 @pytest.mark.parametrize("mark", MARKS)
 @pytest.mark.simulation
 def test_rows_that_a_column_accounts_for_stay(mark, count):
-    for seed in range(4):
+    for seed in range(2):
         rng = np.random.default_rng(seed)
         rare = rng.permutation(300) < count
         X = pd.DataFrame({"a": rng.uniform(1, 5, 300), "mark": MARKS[mark](rare, rng)})

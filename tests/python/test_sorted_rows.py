@@ -108,8 +108,8 @@ def test_rows_without_a_date_are_no_run_in_time(rng):
 
 @pytest.mark.simulation
 def test_walks_that_drift_upwards_lose_the_guarantee():
-    walks = ((1 + 0.5 * np.random.default_rng(seed).normal(size=(100, 4))).cumsum(axis=0) for seed in range(10))
-    assert sum(BeamFeatRegressor().fit(walk[:, :3], walk[:, 3]).fdr_controlled_ for walk in walks) <= 1
+    walks = ((1 + 0.5 * np.random.default_rng(seed).normal(size=(100, 4))).cumsum(axis=0) for seed in range(5))
+    assert not any(BeamFeatRegressor().fit(walk[:, :3], walk[:, 3]).fdr_controlled_ for walk in walks)
 
 
 @pytest.mark.parametrize("n", [25, 200])

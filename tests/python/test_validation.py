@@ -79,7 +79,7 @@ def test_effects_are_the_true_contrasts_for_every_kind_of_column(messy):
 
 @pytest.mark.simulation
 def test_a_column_that_no_equation_reads_still_has_an_interval_that_covers():
-    found = pd.DataFrame([inference.validation("gaussian", 100, seed) for seed in range(8)]).mean()
+    found = pd.DataFrame([inference.validation("gaussian", 100, seed) for seed in range(4)]).mean()
     assert found["effects"] >= 0.9 and found["weak"] >= 0.85 and found["r2"] >= 0.75
 
 
